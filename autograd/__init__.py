@@ -1,0 +1,1 @@
+"""The engine. Read `rule`, `table`, `value` and `backward`, in that order."""

@@ -1,0 +1,1 @@
+"""Trace once, run as machine code."""

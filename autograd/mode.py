@@ -1,0 +1,106 @@
+"""Modes: what happens when Values are used. The usual mode records a graph.
+
+`no_grad` here, forward mode and the compiler's trace each swap in another mode for a while.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from stepgrad.autograd.rule import Rule, where
+from stepgrad.autograd.table import choose
+
+if TYPE_CHECKING:
+    from stepgrad.autograd.value import Value
+
+
+class Truth(int):
+    """True or False from comparing Values. It tells `where` to give a Value whichever it is."""
+
+    def _where(self, a: Any, b: Any) -> Value:
+        from stepgrad.autograd.value import Value
+
+        chosen = where(bool(self), a, b)
+        if isinstance(chosen, Value):
+            return chosen
+        return Value._apply(choose, (1, chosen, 0) if self else (0, 0, chosen))
+
+    def __and__(self, other: int) -> Truth:
+        return Truth(int(self) & other)
+
+    def __or__(self, other: int) -> Truth:
+        return Truth(int(self) | other)
+
+    def __invert__(self) -> Truth:
+        return Truth(not self)
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __repr__(self) -> str:
+        return repr(bool(self))
+
+
+class Mode:
+    """Every way in which a program can touch a Value, with the usual meaning of each."""
+
+    def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
+        token = current_mode.set(RECORD)
+        try:
+            return inputs[0]._apply(rule, inputs)
+        finally:
+            current_mode.reset(token)
+
+    def detach(self, value: Value) -> Value:
+        return value._as_constant()
+
+    def read(self, value: Value) -> float:
+        return value._data
+
+    def write(self, value: Value, new: Any) -> None:
+        value._data = getattr(new, "_data", new)
+
+    def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
+        return Truth(test(a._data, getattr(b, "_data", b)))
+
+    def pick(self, options: Sequence[Any], index: Value | float) -> Any:
+        position = getattr(index, "_data", index)
+        if position not in range(len(options)):
+            raise ValueError(f"index {position} is not a whole number from 0 to {len(options) - 1}")
+        return options[int(position)]  # type: ignore[arg-type]
+
+    def uniform(self, generator: Any) -> Any:
+        return generator.random()
+
+    def need_gradients(self) -> None:
+        """Called before a backward pass or a read of `.grad`, which not every mode can offer."""
+
+    def without_gradients(self) -> Mode:
+        return _NoGrad()
+
+
+class _NoGrad(Mode):
+    def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
+        return super().apply(rule, inputs)._as_constant()
+
+
+RECORD = Mode()
+current_mode = ContextVar("current_mode", default=RECORD)
+
+
+@contextmanager
+def using(mode: Mode) -> Iterator[None]:
+    token = current_mode.set(mode)
+    try:
+        yield
+    finally:
+        current_mode.reset(token)
+
+
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """Inside `with no_grad():` every result is a constant, and no graph is kept."""
+    with using(current_mode.get().without_gradients()):
+        yield

@@ -1,0 +1,1 @@
+"""Walkthroughs and chain-rule paths."""

@@ -1,0 +1,55 @@
+"""The `stepgrad` command. Each subcommand is a module here with a `main(argv) -> int`."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+COMMANDS = {
+    "explain": "show the value, gradients and steps of a formula",
+    "check": "test derivative rules against numerical derivatives",
+    "train": "train a network on a CSV file",
+    "predict": "apply a saved network to a CSV file",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a bad argument like any other bad input: in one line."""
+
+    def __init__(self, command: str) -> None:
+        super().__init__(prog=f"stepgrad {command}", description=COMMANDS[command])
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
+
+
+def main(argv: list[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        return _run(command, rest)
+    except BrokenPipeError:  # as in `stepgrad explain ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ValueError, ArithmeticError, OSError) as error:
+        message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error))
+        print(f"stepgrad: {message}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(command: str, argv: list[str]) -> int:
+    if command in COMMANDS:
+        status: int = import_module(f"stepgrad.cli.{command}").main(argv)
+        sys.stdout.flush()
+        return status
+    if command in ("-h", "--help"):
+        print("usage: stepgrad COMMAND [--help]\n")
+        for name, purpose in COMMANDS.items():
+            print(f"  {name:9}{purpose}")
+    elif command == "--version":
+        print("stepgrad", import_module("importlib.metadata").version("stepgrad"))
+    else:
+        raise ValueError(f"unknown command {command!r}; the commands are {', '.join(COMMANDS)}")
+    return 0
