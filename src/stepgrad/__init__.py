@@ -31,26 +31,56 @@ from stepgrad.autograd.value import Value, constant
 
 if TYPE_CHECKING:
     from stepgrad import nn
+    from stepgrad.autograd.checking import GradientMismatch, check_grad, check_rule
+    from stepgrad.autograd.compiler import TraceError, jit
+    from stepgrad.autograd.custom import define_op
+    from stepgrad.autograd.derivatives import hessian, jacobian
+    from stepgrad.autograd.drawing import draw
+    from stepgrad.autograd.forward_mode import jvp
+    from stepgrad.autograd.teaching import explain, paths
 
 # These load on first use, so that `import stepgrad` stays quick.
 _LAZY = {
     "nn": "stepgrad.nn",
+    "draw": "stepgrad.autograd.drawing",
+    "explain": "stepgrad.autograd.teaching",
+    "paths": "stepgrad.autograd.teaching",
+    "check_grad": "stepgrad.autograd.checking",
+    "check_rule": "stepgrad.autograd.checking",
+    "GradientMismatch": "stepgrad.autograd.checking",
+    "jit": "stepgrad.autograd.compiler",
+    "TraceError": "stepgrad.autograd.compiler",
+    "define_op": "stepgrad.autograd.custom",
+    "jvp": "stepgrad.autograd.forward_mode",
+    "jacobian": "stepgrad.autograd.derivatives",
+    "hessian": "stepgrad.autograd.derivatives",
 }
 
 __all__ = [
+    "GradientMismatch",
     "NumericalError",
     "Scope",
+    "TraceError",
     "Value",
     "assign",
+    "check_grad",
+    "check_rule",
     "constant",
     "cos",
+    "define_op",
     "dot",
+    "draw",
     "elu",
     "erfc",
     "exp",
+    "explain",
     "expm1",
     "gelu",
     "grad",
+    "hessian",
+    "jacobian",
+    "jit",
+    "jvp",
     "leaky_relu",
     "log",
     "log1p",
@@ -59,6 +89,7 @@ __all__ = [
     "nn",
     "no_grad",
     "or_undefined",
+    "paths",
     "pick",
     "relu",
     "sigmoid",
