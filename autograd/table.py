@@ -27,6 +27,7 @@ add = rule("add", operator.add, lambda out, a, b: (1.0, 1.0), symbol="+", arity=
 sub = rule("sub", operator.sub, lambda out, a, b: (1.0, -1.0), symbol="−", arity=2)
 mul = rule("mul", operator.mul, lambda out, a, b: (b, a), symbol="×", arity=2)
 neg = rule("neg", operator.neg, lambda out, x: (-1.0,), symbol="−")
+copy = rule("copy", lambda x: x, lambda out, x: (1.0,), symbol="=")  # the same number, a new node
 truediv = rule(
     "truediv",
     operator.truediv,

@@ -1,0 +1,173 @@
+"""`define_op`: add your own operation to the rule table."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from math import inf, nan, prod
+from numbers import Complex
+from typing import Any
+
+from stepgrad.autograd.rule import RULES, Rule, finite_float, is_number, where
+from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.value import Value
+
+Interval = tuple[float | None, float | None]
+
+
+def define_op(
+    name: str,
+    forward: Callable[..., Any],
+    partials: Callable[..., Any],
+    *,
+    domain: Callable[..., bool] | Interval | Sequence[Interval | None] | None = None,
+    kinks: Callable[..., float] | float | Iterable[float] | None = None,
+    symbol: str = "",
+) -> Rule:
+    """A new operation, to call on Values or floats.
+
+    forward   (*floats) -> float
+    partials  (out, *inputs) -> d out / d input, one per input. Written with operators and
+              stepgrad's functions, it also gives higher derivatives.
+    domain    where `check_rule` should look: a predicate, (low, high), or one interval per input
+    kinks     where a derivative jumps: numbers, or a function of the inputs that is zero there
+    """
+    if not isinstance(name, str):
+        raise TypeError(f"an operation's name is a string, not {type(name).__name__}")
+    if not name.strip() or not name.isprintable():
+        raise ValueError(f"an operation needs a printable name, not {name!r}")
+    if name in BUILT_IN:
+        raise ValueError(f"{name!r} is a built-in operation; choose another name")
+    arity = _count_inputs(name, forward, partials)
+    RULES[name] = CustomRule(
+        name,
+        _checked_forward(name, forward),
+        _checked_partials(name, partials),
+        symbol=symbol,
+        arity=arity,
+        domain=domain if domain is None or callable(domain) else Intervals(domain, arity),
+        kinks=kinks if kinks is None or callable(kinks) else Kinks(kinks),
+    )
+    return RULES[name]
+
+
+class CustomRule(Rule):
+    """Takes its local derivatives during the forward pass, where a built-in rule waits.
+
+    A mistake then shows on the line that uses the operation, and a graph keeps its gradient when
+    a notebook cell rebinds a name that the partials read.
+    """
+
+    def __call__(self, *inputs: Any) -> Any:
+        node: Any = super().__call__(*inputs)
+        if type(node) is Value and node.rule is self:
+            out = _Output(node._data)
+            out.local_grads = node.local_grads
+            node.recorded = (out, *node.recorded[1:])
+        return node
+
+
+class _Output(float):
+    """A recorded result, with the local derivatives that went with it."""
+
+    local_grads: tuple[float, ...]
+
+
+class Intervals:
+    """A domain given as one open interval for every input, or one for each. None is no bound."""
+
+    def __init__(self, domain: Any, arity: int | None) -> None:
+        try:
+            shared = len(domain) == 2 and any(map(is_number, domain))
+            pairs = [pair if pair is not None else (None, None) for pair in domain]
+            self.bounds = [
+                (-inf if low is None else float(low), inf if high is None else float(high))
+                for low, high in ([domain] if shared else pairs)
+            ]
+        except (TypeError, ValueError):
+            raise TypeError("domain is a predicate, (low, high), or one pair per input") from None
+        if not shared and len(self.bounds) != (arity or 1):
+            raise ValueError(f"domain has {len(self.bounds)} interval(s) for {arity} input(s)")
+        if not all(low < high for low, high in self.bounds):
+            raise ValueError(f"domain {domain} is empty: each interval is (low, high)")
+
+    def of(self, position: int) -> tuple[float, float]:
+        return self.bounds[position % len(self.bounds)]
+
+    def __call__(self, *inputs: float) -> bool:
+        return all(self.of(i)[0] < x < self.of(i)[1] for i, x in enumerate(inputs))
+
+
+class Kinks:
+    """Kinks given as numbers: zero when any input is one of them."""
+
+    def __init__(self, kinks: Any) -> None:
+        self.points = [finite_float(x) for x in ([kinks] if is_number(kinks) else kinks)]
+
+    def __call__(self, *inputs: float) -> float:
+        return prod([x - kink for x in inputs for kink in self.points], start=1.0)
+
+
+def _count_inputs(name: str, forward: Any, partials: Any) -> int | None:
+    """The required parameters of `partials` after `out`; None if it takes `*inputs`."""
+    if not (callable(forward) and callable(partials)):
+        raise TypeError(f"the forward and the partials of {name} must be functions")
+    parameters = inspect.signature(partials).parameters.values()
+    if any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        return None
+    arity = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) - 1
+    if arity < 1:
+        raise TypeError(f"the partials of {name} take the result, then each input: (out, x)")
+    try:
+        inspect.signature(forward).bind(*range(arity))
+    except TypeError:
+        raise TypeError(
+            f"the partials of {name} take out and {arity} input(s), but its forward does not "
+            f"take {arity}"
+        ) from None
+    except ValueError:  # some functions written in C, such as math.hypot, have no signature
+        pass
+    return arity
+
+
+def _checked_forward(name: str, forward: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(*inputs: Any) -> Any:
+        out = forward(*inputs)
+        return out if type(out) is float else _number(out, inputs, f"the forward of {name}")
+
+    return checked
+
+
+def _checked_partials(name: str, partials: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
+    def checked(out: Any, *inputs: Any) -> tuple[Any, ...]:
+        if type(out) is _Output:
+            return out.local_grads
+        found = partials(out, *inputs)
+        if not isinstance(found, (tuple, list)):
+            found = tuple(found) if getattr(found, "ndim", 0) else (found,)
+        if len(found) != len(inputs):
+            raise TypeError(
+                f"{name} has {len(inputs)} input(s), but its partials returned {len(found)} "
+                "derivative(s); return one for each input"
+            )
+        return tuple([_number(x, (out, *inputs), f"the partials of {name}") for x in found])
+
+    checked.__wrapped__ = partials  # type: ignore[attr-defined]  # keeps the inputs' names
+    return checked
+
+
+def _number(result: Any, inputs: tuple[Any, ...], source: str) -> Any:
+    """What a user's function returned, as a float; or as a Value, if Values went in."""
+    if isinstance(result, Value):
+        if any(isinstance(x, Value) for x in inputs):
+            return result
+        raise TypeError(f"{source} returned a Value for floats; pass that Value in as an input")
+    if getattr(result, "shape", None) == ():  # NumPy's scalars and 0-d arrays
+        result = result.item()
+    if is_number(result):
+        return float(result)
+    if isinstance(result, Complex):  # such as (-1.0) ** 0.5: undefined among the reals
+        return nan
+    if hasattr(result, "_where"):  # a traced comparison
+        return where(result, 1.0, 0.0)
+    raise TypeError(f"{source} returned {type(result).__name__}, not a real number")
