@@ -99,5 +99,5 @@ def _arms(n: int, classes: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]
 
 
 def _blurred(first: Any, second: Any, noise: float, seed: int | None) -> NDArray[np.float64]:
-    points = np.column_stack([first, second])
+    points: NDArray[np.float64] = np.column_stack([first, second])
     return points + np.random.default_rng(seed).normal(0, noise, points.shape)

@@ -1,0 +1,190 @@
+"""Read a CSV file into named columns of text, as people and spreadsheets really save them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+MAX_BYTES = 50_000_000
+MAX_COLUMNS = 5_000
+HEADER_WITHIN = 100  # rows from the top
+SEPARATORS = ";\t,|"
+TOTALS = ("total", "totals", "grandtotal", "sum", "合计", "总计")
+
+Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
+
+
+@dataclass
+class Table:
+    """Columns of text by name. `notes` tells of everything in the file that was passed over."""
+
+    columns: dict[str, Sequence[str]]
+    row_numbers: Sequence[int]
+    separator: str = ","
+    decimal: str | None = None  # "." or ",", where the user has said which
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def find(self, name: str) -> str:
+        """The column that `name` means, whatever its case, spaces and underscores."""
+        if name in self.columns:
+            return name
+        matches = [other for other in self.columns if _plain(other) == _plain(name)]
+        if len(matches) > 1:
+            raise ValueError(f"{quoted(name)} could mean any of the columns {listed(matches)}")
+        if not matches:
+            raise _no_column(name, list(self.columns))
+        return matches[0]
+
+    def bad_cell(self, name: str, index: int, problem: str) -> ValueError:
+        cell = self.columns[name][index]
+        place = f"row {self.row_numbers[index]}, column {quoted(name)}"
+        return ValueError(f"{place}: {quoted(cell) if cell else 'the empty cell'} {problem}")
+
+
+def read_table(
+    path: str | Path, wanted: Sequence[str], encoding: str = "utf-8", decimal: str | None = None
+) -> Table:
+    """The table in a file. Its header is the row that names the `wanted` columns."""
+    text = _read_text(path, encoding)
+    separator, header_number, header = _find_header(text, wanted)
+    if len(header) > MAX_COLUMNS:
+        raise ValueError(f"the table has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
+    width = max(position for position, name in enumerate(header) if name) + 1
+    numbers, rows, above = [], [], 0
+    for number, cells in _rows(text, separator):
+        if number <= header_number:
+            above += number < header_number
+            continue
+        if len(cells) < width or any(cells[width:]):
+            raise ValueError(
+                f"row {number} has {counted(len(cells), 'cell')}, "
+                f"but the header in row {header_number} has {width}"
+            )
+        numbers.append(number)
+        rows.append(cells)
+    if not rows:
+        raise ValueError(f"there are no data rows below the header in row {header_number}")
+
+    table = Table({}, numbers, separator, decimal)
+    if above:
+        table.notes.append(f"skipped {counted(above, 'row')} above the header")
+    if empty := numbers[-1] - header_number - len(rows):
+        table.notes.append(f"skipped {counted(empty, 'empty row')}")
+    for position, (name, *column) in enumerate(zip(header[:width], *rows, strict=False), 1):
+        if name in table.columns:
+            raise ValueError(f"two columns are named {quoted(name)}; rename one")
+        if name:
+            table.columns[name] = column
+        elif any(column):
+            table.notes.append(f"left out column {position}: it has no name")
+    _refuse_totals(table)
+    return table
+
+
+def _read_text(path: str | Path, encoding: str) -> str:
+    with open(path, "rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+    advice = "save it as CSV UTF-8, or name its encoding, as in --encoding cp1252, gbk or utf-16"
+    try:
+        text = content.decode(encoding)
+    except LookupError:
+        raise ValueError(f"--encoding: there is no text encoding named {encoding!r}") from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} of {path} is not {encoding} text; {advice}") from None
+    if "\0" in text:
+        raise ValueError(f"{path} is not {encoding} text; {advice}")
+    return text.removeprefix("\ufeff")
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    """The rows that are not empty, without the spaces around their cells."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    number, lines = 0, 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            # A quote that is never closed takes the rows below into one cell without an error.
+            if reader.line_num > lines + 1 and any(_holds_rows(c, separator, cells) for c in cells):
+                raise ValueError(f"row {number} opens a quote that swallows the rows below it")
+            lines = reader.line_num
+            cells = list(map(str.strip, cells))
+            if any(cells):
+                yield number, cells
+    except csv.Error as error:
+        raise ValueError(
+            f"row {number + 1} cannot be read: {error}; is a quote left open?"
+        ) from None
+
+
+def _holds_rows(cell: str, separator: str, row: list[str]) -> bool:
+    return any(line.count(separator) >= len(row) - 1 for line in cell.splitlines()[1:])
+
+
+def _find_header(text: str, wanted: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator and the row that together show the most wanted names."""
+    names, top = set(map(_plain, wanted)), text[:1_000_000]
+    candidates, errors = [], []
+    for separator in SEPARATORS:
+        rows: list[Row] = []
+        try:
+            rows.extend(islice(_rows(top, separator), HEADER_WITHIN))
+        except ValueError as error:  # the wrong separator may be to blame
+            errors.append(error)
+        widest = max((_filled(cells) for _, cells in rows), default=0)
+        for number, cells in rows:
+            found = len(names.intersection(map(_plain, cells[:MAX_COLUMNS])))
+            # A title may hold a wanted name too, but it does not span the table.
+            rank = (found, 2 * _filled(cells) > widest > 1, -number, _filled(cells))
+            candidates.append((rank, separator, number, cells))
+    if not candidates:
+        raise errors[0] if errors else ValueError("the file is empty")
+    rank, separator, number, header = max(candidates, key=lambda candidate: candidate[0])
+    if not rank[0] and len(header) <= MAX_COLUMNS:
+        raise _no_column(wanted[0], [name for name in header if name])
+    return separator, number, header
+
+
+def _refuse_totals(table: Table) -> None:
+    name, cells = next(iter(table.columns.items()))
+    if len(cells) > 2 and _plain(cells[-1]).rstrip(":") in TOTALS and cells.count(cells[-1]) == 1:
+        raise table.bad_cell(name, -1, "marks a row of totals, which is not a sample; remove it")
+
+
+def _filled(cells: list[str]) -> int:
+    return len(cells) - cells.count("")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def _no_column(name: str, names: list[str]) -> ValueError:
+    return ValueError(f"there is no column {quoted(name)}; the columns are {listed(names)}")
+
+
+# Words for messages. A cell can be any length, and a message is one line.
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listed(texts: Iterable[str], limit: int = 12) -> str:
+    texts = list(texts)
+    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(map(quoted, texts[:limit])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
