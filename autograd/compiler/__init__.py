@@ -1,1 +1,27 @@
-"""Trace once, run as machine code."""
+"""Trace once, run as machine code.
+
+trace -> program          what the function does, as a flat list
+schedule, layout          which nodes run together, and where their numbers live
+forward, backward         the two passes, as a tape of kernel calls
+formula, primitives       a rule's kernel, from tracing its table entry
+kernels, dense, loops     the other kernels, written with `ir` and compiled by `machine`
+evaluate, function, descent running the tape: on points, or as a training loop
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from stepgrad.autograd.compiler.trace import TraceError
+from stepgrad.autograd.value import Value
+
+if TYPE_CHECKING:
+    from stepgrad.autograd.compiler.function import Compiled
+
+__all__ = ["TraceError", "jit"]
+
+
+def jit(f: Callable[[list[Value]], Value]) -> "Compiled":
+    """Compile `f`, which takes one list of Values and returns a Value."""
+    from stepgrad.autograd.compiler.function import Compiled  # the first use of llvmlite
+
+    return Compiled(f)

@@ -1,0 +1,193 @@
+"""Gradient descent as one tape: load rows, forward, backward, update, and round again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepgrad.autograd.compiler import loops
+from stepgrad.autograd.compiler.backward import Backward
+from stepgrad.autograd.compiler.evaluate import Array, raise_interrupt
+from stepgrad.autograd.compiler.formula import Formula
+from stepgrad.autograd.compiler.forward import Forward
+from stepgrad.autograd.compiler.ir import Index, Register, Variable
+from stepgrad.autograd.compiler.kernels import lane_sums
+from stepgrad.autograd.compiler.layout import HEADER
+from stepgrad.autograd.compiler.loops import Field
+from stepgrad.autograd.compiler.machine import Kernel, Tape, kernel, vector_width
+from stepgrad.autograd.compiler.program import Program
+from stepgrad.autograd.value import Value
+
+
+class Recipe(NamedTuple):
+    """What one step does to each parameter, as functions that will be traced."""
+
+    update: Callable[..., Sequence[Any]]  # (data, grad, *state, step) -> (data, *state)
+    states: int
+    penalty: Callable[[Any], Sequence[Any]] | None  # data -> (added loss, added gradient)
+    clip: Callable[[Any], Any] | None  # the gradient's norm -> what to multiply it by
+
+
+class Descent:
+    """Minimises the mean of `program`'s output over batches of rows.
+
+    `trained` get updates and `penalised` a penalty; both must be captured by the program.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        trained: Sequence[Value],
+        penalised: Sequence[Value],
+        recipe: Recipe,
+        lanes: int,
+    ) -> None:
+        width = vector_width()
+        varying = [at for at, value in program.captured.items() if value.role != "constant"]
+        forward = Forward(program, varying, lanes, width)
+        layout = self._layout = forward.layout
+        backward = Backward(forward)
+        index = {value: k for k, value in enumerate(layout.captured)}
+        self._trained = np.array([index[value] for value in trained], int)
+        members = [self._trained, np.array([index[value] for value in penalised], int)]
+        count = 1 + max(index[value] for value in (*trained, *penalised))
+        masked = any(len(part) < count for part in (members if recipe.penalty else members[:1]))
+        stride = -(-count // 8) * 8
+        first_state = layout.reserve(stride * (recipe.states + 2 * masked), aligned=True)
+
+        block = Tape()
+        block.add(loops.load_rows(layout.columns, lanes, width, True), layout.row, layout.weight)
+        block.extend(forward.tape)
+        block.add(loops.add_to_loss(lanes, width), forward.outputs[0], layout.weight)
+        block.extend(backward.tape)
+        step = Tape()
+        step.add(loops.begin_step())
+        step.extend(loops.repeat(block, loops.next_block(lanes)))
+        formulas = (
+            Formula(recipe.update, recipe.states + 3, strict=False),
+            recipe.penalty and Formula(recipe.penalty, 1, strict=False),
+            recipe.clip and Formula(lambda norm: [recipe.clip(norm)], 1, strict=False),  # type: ignore[misc]
+        )
+        step.add(_update(*formulas, count, masked, width), first_state, stride)
+        for target, source in zip(program.writes, forward.writes, strict=True):
+            step.add(_assign(), layout.scalar[target], source)
+
+        self._values, self._grads = layout.memory()
+        self._fields = self._values.view(np.int64)
+        self._numbers = self._values[HEADER : HEADER + len(index)]
+        tables = self._values[first_state : first_state + stride * (recipe.states + 2 * masked)]
+        self._state, masks = np.split(tables.reshape(-1, stride), [recipe.states])
+        for mask, part in zip(masks, members, strict=False):
+            mask[part] = 1.0
+        self._changing = [
+            (index[v], v) for v in (*trained, *map(program.captured.get, program.writes))
+        ]
+        self._run = loops.repeat(step, loops.next_step()).link().bind(self._values, self._grads)
+
+    def load(self, state: Array, steps: int) -> None:
+        """Read the captured Values, and take a row of optimiser state for each trained one."""
+        self._layout.read_captured(self._values)
+        self._grads[HEADER : HEADER + len(self._numbers)] = 0.0
+        self._state[:, self._trained] = state.T
+        self._values[Field.COUNT] = steps
+
+    def save(self) -> Array:
+        """Write the numbers back into the Values, and return the optimiser's state."""
+        numbers = self._numbers.tolist()
+        for position, value in self._changing:
+            value._data = numbers[position]
+        return self._state[:, self._trained].T
+
+    def run(self, rows: Array, order: NDArray[np.int64], bounds: NDArray[np.int64]) -> Array:
+        """Step k trains on `rows[order[start:end]]`, with `(start, end) = bounds[k]`.
+
+        Returns each step's loss. If a step meets a number that is not finite, the result ends
+        before it and the memory must be loaded again.
+        """
+        rows = np.ascontiguousarray(rows, np.float64)
+        order, bounds = (
+            np.ascontiguousarray(order, np.int64),
+            np.ascontiguousarray(bounds, np.int64),
+        )
+        if rows.shape[1:] != (self._layout.columns,):
+            raise ValueError(f"expected rows of {self._layout.columns} numbers, not {rows.shape}")
+        losses = np.empty(len(bounds))
+        addresses = [array.ctypes.data for array in (rows, order, bounds, losses)]
+        self._fields[Field.ROWS : Field.STEPS + 1] = *addresses, 0, len(bounds)
+        if len(bounds) and self._run():
+            raise_interrupt()
+        return losses[: self._fields[Field.STEP]]
+
+
+@kernel
+def _update(
+    update: Formula,
+    penalty: Formula | None,
+    clip: Formula | None,
+    count: int,
+    masked: bool,
+    width: int,
+) -> Kernel:
+    """Operands: where the optimiser's state begins, and the distance between its rows.
+
+    If `masked`, two more rows say which of the numbers are trained and which are penalised.
+    """
+    code = Kernel()
+    data, grads = code.values + HEADER, code.grads + HEADER
+    first, stride = code.values + code.operand(), code.operand()
+    states = len(update.program.outputs) - 1
+    *state, trained, penalised = (first + stride * k for k in range(states + 2))
+    added_loss, squares = Variable(code.zero(width)), Variable(code.zero(width))
+
+    def only(mask: Register, at: Index, number: Register, otherwise: Any = 0.0) -> Register:
+        return ((mask + at).load(number.width) > 0).select(number, otherwise) if masked else number
+
+    def add(total: Variable, part: Register) -> None:
+        lanes = [min(k, part.width) for k in range(width)]
+        total.set(total.get() + part.shuffle(lanes, code.zero(part.width)))
+
+    def gradient(at: Index, size: int) -> Register:
+        slope = (grads + at).load(size)
+        if penalty:
+            loss, more = penalty.emit(code, [(data + at).load(size)])
+            add(added_loss, only(penalised, at, loss))
+            slope += only(penalised, at, more)
+        return slope
+
+    if clip:
+        for at, size in code.tiles(count, width):
+            slope = gradient(at, size)
+            (grads + at).store(slope)
+            add(squares, only(trained, at, slope * slope))
+        norm = lane_sums([squares.get()]).intrinsic("sqrt")
+        code.check(norm)
+        (factor,) = clip.emit(code, [norm])
+    step = (code.values + Field.COUNT.value).load(1) + 1
+    loops.write(code, Field.COUNT, step)
+    per_step = update.shared({states + 2: step})
+    for at, size in code.tiles(count, width if clip or penalty else 2 * width):
+        slope = (grads + at).load(size) * factor.shuffle([0] * size) if clip else gradient(at, size)
+        (grads + at).store(code.zero(size))
+        places = [data + at, *(row + at for row in state)]
+        old = [place.load(size) for place in places]
+        new = update.emit(code, [old[0], slope, *old[1:]], shared=per_step)
+        new = [only(trained, at, *pair) for pair in zip(new, old, strict=True)]
+        code.check(sum(new, slope))
+        for place, number in zip(places, new, strict=True):
+            place.store(number)
+    loss = (code.values + Field.LOSS.value).load(1) + lane_sums([added_loss.get()])
+    code.check(loss)
+    (loops.read(code, Field.RESULTS) + loops.read(code, Field.STEP)).store(loss)
+    return code
+
+
+@kernel
+def _assign() -> Kernel:
+    """Operands: a captured number, and the node whose number it takes."""
+    code = Kernel()
+    target, source = code.values + code.operand(), code.values + code.operand()
+    target.store(source.load())
+    return code

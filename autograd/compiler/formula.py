@@ -1,0 +1,225 @@
+"""Turns a function on numbers, such as a table entry, into vector code by tracing it."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from math import isfinite, nan
+from typing import Any
+
+from stepgrad.autograd import table
+from stepgrad.autograd.compiler.ir import Register, Variable
+from stepgrad.autograd.compiler.machine import Kernel
+from stepgrad.autograd.compiler.primitives import C_LIBRARY, CHEAP, POWERS, SERIES, each_lane
+from stepgrad.autograd.compiler.program import Program
+from stepgrad.autograd.compiler.trace import BOTH, CONDITIONS, EITHER, NOT, TraceError, Tracer
+from stepgrad.autograd.mode import RECORD, using
+from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.value import Value
+
+_PRIMITIVES = {*CHEAP, *SERIES, *C_LIBRARY, *CONDITIONS, table.choose}
+_NEVER_RAISE = {table.add, table.sub, table.mul, table.neg, table.absolute, table.choose}
+
+
+class _Expander(Tracer):
+    """Writes down primitives only: any other operation is replaced by its own forward formula."""
+
+    def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Any:
+        if rule in _PRIMITIVES or isinstance(rule, Callback):
+            return super().apply(rule, inputs)
+        if rule in (table.total, table.dot):
+            half = len(inputs) // 2 * (rule is table.dot)
+            products = [a * b for a, b in zip(inputs[:half], inputs[half:], strict=False)]
+            return sum([*products, *inputs[2 * half :]])
+        return rule.forward(*inputs)
+
+
+class Formula:
+    """`function` from numbers to several numbers. A `strict` one checks its every step."""
+
+    def __init__(self, function: Callable[..., Iterable[Any]], arity: int, strict: bool) -> None:
+        tracer = _Expander(share=True)
+        with using(tracer):
+            self.program = tracer.finish(list(function(*[tracer.argument() for _ in range(arity)])))
+        if self.program.captured or self.program.noise:
+            raise TraceError("a formula may use only its arguments and plain numbers")
+        self.strict = strict
+        rules = {instruction.rule for instruction in self.program.instructions}
+        self.uses_series = not rules.isdisjoint(SERIES)
+        self._key = (str(self.program), strict, frozenset(rules))
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and self._key == other._key
+
+    def shared(self, inputs: dict[int, Register]) -> dict[int, Register]:
+        """Emit what depends on the given arguments alone, for a loop to reuse through `emit`."""
+        program = self.program
+        lowering = _Lowering(program, {program.arguments[k]: x for k, x in inputs.items()})
+        for at, (rule, sources, _) in enumerate(program.instructions):
+            if rule and all(i in lowering.done or i in program.constants for i in sources):
+                lowering.number(at)
+        return lowering.done
+
+    def emit(
+        self,
+        code: Kernel,
+        inputs: Sequence[Register],
+        outputs: Iterable[int] | None = None,
+        shared: dict[int, Register] | None = None,
+    ) -> list[Register]:
+        """The code for the given outputs (by default all), and for nothing else."""
+        program = self.program
+        known = {at: x.shuffle([0] * inputs[0].width) for at, x in (shared or {}).items()}
+        lowering = _Lowering(program, known | dict(zip(program.arguments, inputs, strict=False)))
+        if self.strict:  # Python raises at 1/0 or exp(1000) even if the result is finite in the end
+            for at, (rule, _, guard) in enumerate(program.instructions):
+                if rule and rule not in _NEVER_RAISE and rule not in CONDITIONS:
+                    step = lowering.number(at)
+                    code.check(step if guard is None else lowering.flag(guard).select(step, 0.0))
+        wanted = program.outputs if outputs is None else [program.outputs[k] for k in outputs]
+        return [lowering.number(at) for at in wanted]
+
+
+class _Lowering:
+    """Emits each instruction when its result is first asked for."""
+
+    def __init__(self, program: Program, done: dict[int, Register]) -> None:
+        self.program, self.done = program, done
+        sample = next(iter(done.values()))
+        self.code, self.width = sample.code, sample.width
+
+    def number(self, at: int) -> Register:
+        result = self._get(at)
+        return result.select(1.0, 0.0) if result.element == "i1" else result
+
+    def flag(self, at: int) -> Register:
+        result = self._get(at)
+        return result if result.element == "i1" else result > 0
+
+    def _get(self, at: int) -> Register:
+        if at in self.program.constants:
+            return self.code.literal(self.program.constants[at], width=self.width)
+        if at not in self.done:
+            self.done[at] = self._emit(*self.program.instructions[at][:2])
+        return self.done[at]
+
+    def _emit(self, rule: Any, inputs: tuple[int, ...]) -> Register:
+        if rule is table.choose:
+            return self._where(*inputs)
+        if rule is NOT:
+            return self.flag(inputs[0]).binary("xor", 1)
+        if rule in (BOTH, EITHER):
+            return self.flag(inputs[0]).binary(rule.name, self.flag(inputs[1]))
+        numbers = [self.number(at) for at in inputs]
+        if rule in CONDITIONS:
+            return numbers[0].compare("o" + rule.name, numbers[1])
+        if rule is table.power and self.program.constants.get(inputs[1]) in POWERS:
+            return POWERS[self.program.constants[inputs[1]]](numbers[0])
+        if isinstance(rule, Callback):
+            return each_lane(f"inttoptr (i64 {rule.address} to ptr)", *numbers)
+        if rule in C_LIBRARY:
+            return each_lane(C_LIBRARY[rule], *numbers)
+        return (CHEAP.get(rule) or SERIES[rule])(*numbers)
+
+    def _where(self, condition: int, a: int, b: int) -> Register:
+        holds = self.flag(condition)
+        return holds.select(self._branch(holds, a), self._branch(holds.binary("xor", 1), b))
+
+    def _branch(self, needed: Register, at: int) -> Register:
+        if not self._costly(at, set()):
+            return self.number(at)
+        result, before = Variable(self.code.zero(self.width)), dict(self.done)
+        with self.code.when(needed.any()):  # skipped when no lane wants it
+            result.set(self.number(at))
+        self.done = before
+        return result.get()
+
+    def _costly(self, at: int, seen: set[int]) -> bool:
+        rule, inputs, _ = self.program.instructions[at]
+        if rule is None or at in self.done or at in seen:
+            return False
+        seen.add(at)
+        exponent = self.program.constants.get(inputs[-1]) if rule is table.power else None
+        cheap = rule in CHEAP or rule in CONDITIONS or rule is table.choose or exponent in POWERS
+        return not cheap or any(self._costly(source, seen) for source in inputs)
+
+
+class Callback(Rule):
+    """Calls a Python function of floats from machine code. Any error there becomes NaN, which
+    stops the tape, and the eager engine then meets the same error in the open."""
+
+    def __init__(self, function: Callable[..., float], arity: int) -> None:
+        super().__init__("python", function, lambda *_: (), arity=arity)
+        signature = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_double] * arity)
+        self._pointer = signature(self._call)
+        self.address = ctypes.cast(self._pointer, ctypes.c_void_p).value
+
+    def _call(self, *numbers: float) -> float:
+        try:
+            with using(RECORD):
+                return float(self.forward(*numbers)) if all(map(isfinite, numbers)) else nan
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt):
+                interrupts.append(error)
+            return nan
+
+
+# Ctrl-C cannot unwind through machine code, so it waits here until the tape has stopped.
+interrupts: list[KeyboardInterrupt] = []
+
+
+@cache
+def _callbacks(rule: Rule, arity: int) -> list[Callback]:
+    def partial(position: int) -> Callback:
+        return Callback(lambda *numbers: rule.partials(*numbers)[position], arity + 1)
+
+    return [Callback(rule.forward, arity), *map(partial, range(arity))]
+
+
+def rule_formula(
+    rule: Rule, arity: int, *, partials: bool, guarded: bool, exponent: float | None
+) -> Formula:
+    """inputs (and a guard) -> the operation's value, then its partial derivatives."""
+    # A user's operation may read numbers that have changed since, so it is always traced anew.
+    trace = _remembered if _is_ours(rule) else _trace_rule
+    return trace(rule, arity, partials, guarded, exponent)
+
+
+def _trace_rule(
+    rule: Rule, arity: int, partials: bool, guarded: bool, exponent: float | None
+) -> Formula:
+    def traced(*inputs: Any) -> list[Any]:
+        inputs = inputs if exponent is None else (inputs[0], exponent)
+        out = rule(*inputs)
+        return [out, *rule.partials(out, *inputs)] if partials else [out]
+
+    def called_back(*inputs: Any) -> list[Any]:
+        forward, *derivatives = _callbacks(rule, arity)
+        out = forward(*inputs)
+        return [out, *[derivative(out, *inputs) for derivative in derivatives if partials]]
+
+    def formula(results: Callable[..., list[Any]], strict: bool) -> Formula:
+        def under_guard(*inputs: Any) -> list[Any]:
+            holds = inputs[-1] > 0
+            outputs = holds.tracer.branch(holds, lambda: results(*inputs[:-1]))
+            return [table.choose(holds, output, 0.0) for output in outputs]
+
+        return Formula(under_guard if guarded else results, arity + guarded, strict)
+
+    if _is_ours(rule):
+        return formula(traced, strict=False)
+    try:
+        return formula(traced, strict=True)
+    except Exception:  # it uses `math`, `if` or the like
+        return formula(called_back, strict=False)
+
+
+_remembered = cache(_trace_rule)
+
+
+def _is_ours(rule: Rule) -> bool:
+    return rule in _PRIMITIVES or table.BUILT_IN.get(rule.name) is rule

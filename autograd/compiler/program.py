@@ -1,0 +1,78 @@
+"""A traced computation as a flat list of instructions, each referring only to earlier ones."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.value import Value, constant
+
+
+class Instruction(NamedTuple):
+    rule: Rule | None  # None for a leaf
+    inputs: tuple[int, ...] = ()
+    guard: int | None = None  # in a `where` branch given as a function: run only where this is 1
+
+
+@dataclass
+class Program:
+    """Instructions are named by their position. A leaf is in one of the four tables below."""
+
+    instructions: list[Instruction] = field(default_factory=list)
+    arguments: list[int] = field(default_factory=list)
+    constants: dict[int, float] = field(default_factory=dict)
+    captured: dict[int, Value] = field(default_factory=dict)  # read afresh at each call
+    noise: dict[int, Any] = field(default_factory=dict)  # drawn from this generator at each call
+    outputs: list[int] = field(default_factory=list)
+    writes: dict[int, int] = field(default_factory=dict)  # captured leaf <- its number afterwards
+
+    @cached_property
+    def size(self) -> int:
+        """Nodes and edges: a measure of the work in one run."""
+        return sum(1 + len(instruction.inputs) for instruction in self.instructions)
+
+    def with_noise(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The rows with a column for each random draw, in the order of an eager run."""
+        if not self.noise:
+            return rows
+        columns = defaultdict(list)
+        for column, generator in enumerate(self.noise.values()):
+            columns[generator].append(column)
+        noise = np.empty((len(rows), len(self.noise)))
+        for generator, own in columns.items():
+            noise[:, own] = generator.random((len(rows), len(own)))
+        return np.hstack([rows, noise])
+
+    def replay(self, point: Sequence[Value]) -> list[Value]:
+        """Run it on the eager engine. `point` holds the arguments, then the noise."""
+        values = dict(zip([*self.arguments, *self.noise], point, strict=True))
+        values |= {at: constant(number) for at, number in self.constants.items()}
+        values |= {at: value._as_constant() for at, value in self.captured.items()}
+        for at, (rule, inputs, guard) in enumerate(self.instructions):
+            if rule is not None:
+                skipped = guard is not None and not values[guard].data
+                values[at] = constant(0.0) if skipped else rule(*[values[i] for i in inputs])
+        return [values[at] for at in self.outputs]
+
+    def __str__(self) -> str:
+        leaves = {at: f"argument {position}" for position, at in enumerate(self.arguments)}
+        leaves |= {at: repr(number) for at, number in self.constants.items()}
+        leaves |= {at: f"captured {value.label!r}" for at, value in self.captured.items()}
+        leaves |= dict.fromkeys(self.noise, "uniform")
+        lines = []
+        for at, (rule, inputs, guard) in enumerate(self.instructions):
+            source = f"{rule.name}({_names(inputs)})" if rule else leaves[at]
+            lines.append(f"v{at} = {source}" + ("" if guard is None else f" if v{guard}"))
+        lines += [f"assign v{target} <- v{new}" for target, new in self.writes.items()]
+        return "\n".join([*lines, f"return {_names(self.outputs)}"])
+
+
+def _names(positions: Sequence[int]) -> str:
+    return ", ".join(f"v{at}" for at in positions)
