@@ -1,6 +1,125 @@
 """Neural networks made of Values."""
 
-from stepgrad.nn.mlp import MLP, Layer, Neuron
-from stepgrad.nn.module import Module, parameter
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["MLP", "Layer", "Module", "Neuron", "parameter"]
+from stepgrad.nn.activations import softmax
+from stepgrad.nn.containers import Residual, Sequential
+from stepgrad.nn.initializers import he, lecun, normal, xavier, zeros
+from stepgrad.nn.layers import Dropout, Elementwise, Embedding, Flatten, PReLU, Softmax
+from stepgrad.nn.losses import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    half_sse,
+    hinge,
+    mse,
+)
+from stepgrad.nn.mlp import MLP, Layer, Neuron, initialize
+from stepgrad.nn.module import Module, parameter
+from stepgrad.nn.normalization import BatchNorm, LayerNorm
+from stepgrad.nn.optimizers import SGD, Adam, Optimizer
+from stepgrad.nn.recurrent import LSTMCell, Recurrent, RNNCell
+from stepgrad.nn.regularizers import clip_grad_norm, clip_grad_value, l1_penalty, l2_penalty
+
+if TYPE_CHECKING:
+    from stepgrad.nn import datasets, figures
+    from stepgrad.nn.diagnostics import diagnose
+    from stepgrad.nn.export import to_torch
+    from stepgrad.nn.history import History
+    from stepgrad.nn.plots import (
+        plot_activations,
+        plot_boundary,
+        plot_fit,
+        plot_gradients,
+        plot_loss,
+    )
+    from stepgrad.nn.storage import load, load_preprocessing, save
+    from stepgrad.nn.training import fit, predict
+
+# Each name's file. These load on first use, as most of them need NumPy or matplotlib.
+_LAZY = {
+    "datasets": "datasets",
+    "figures": "figures",
+    "diagnose": "diagnostics",
+    "to_torch": "export",
+    "History": "history",
+    "plot_activations": "plots",
+    "plot_boundary": "plots",
+    "plot_fit": "plots",
+    "plot_gradients": "plots",
+    "plot_loss": "plots",
+    "load": "storage",
+    "load_preprocessing": "storage",
+    "save": "storage",
+    "fit": "training",
+    "predict": "training",
+}
+
+__all__ = [
+    "MLP",
+    "SGD",
+    "Adam",
+    "BatchNorm",
+    "Dropout",
+    "Elementwise",
+    "Embedding",
+    "Flatten",
+    "History",
+    "LSTMCell",
+    "Layer",
+    "LayerNorm",
+    "Module",
+    "Neuron",
+    "Optimizer",
+    "PReLU",
+    "RNNCell",
+    "Recurrent",
+    "Residual",
+    "Sequential",
+    "Softmax",
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "clip_grad_norm",
+    "clip_grad_value",
+    "cross_entropy",
+    "datasets",
+    "diagnose",
+    "figures",
+    "fit",
+    "half_sse",
+    "he",
+    "hinge",
+    "initialize",
+    "l1_penalty",
+    "l2_penalty",
+    "lecun",
+    "load",
+    "load_preprocessing",
+    "mse",
+    "normal",
+    "parameter",
+    "plot_activations",
+    "plot_boundary",
+    "plot_fit",
+    "plot_gradients",
+    "plot_loss",
+    "predict",
+    "save",
+    "softmax",
+    "to_torch",
+    "xavier",
+    "zeros",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'stepgrad.nn' has no attribute {name!r}")
+    module = import_module(f"stepgrad.nn.{_LAZY[name]}")
+    globals()[name] = module if name == _LAZY[name] else getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

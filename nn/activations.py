@@ -1,30 +1,59 @@
-"""Activations by name, and the scale of starting weights that suits each."""
+"""Activations by name, and softmax."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
 
+from stepgrad.autograd import functions, table
+from stepgrad.autograd.functions import as_values, total
 from stepgrad.autograd.value import Value
 
 Activation = str | Callable[[Value], Value] | None
 
 RECTIFIERS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus")
+NAMES = (*RECTIFIERS, "tanh", "sigmoid", "sin")
 BY_NAME: dict[Activation, Callable[[Value], Value] | None] = {
-    **{name: getattr(Value, name) for name in (*RECTIFIERS, "tanh", "sigmoid", "sin")},
+    **{name: getattr(Value, name) for name in NAMES},
     "linear": None,
 }
 
 
 def resolve(activation: Activation) -> Callable[[Value], Value] | None:
     """The function to apply to a weighted sum; None leaves the sum as it is."""
-    if not isinstance(activation, str):
+    if isinstance(activation, str) and activation in BY_NAME:
+        return BY_NAME[activation]
+    if activation is None or (callable(activation) and activation is not softmax):  # type: ignore[comparison-overlap]
         return activation
-    if activation not in BY_NAME:
-        names = ", ".join(map(str, BY_NAME))
-        raise ValueError(f"unknown activation {activation!r}; pass a function or one of {names}")
-    return BY_NAME[activation]
+    if activation in ("softmax", softmax):
+        raise ValueError(
+            "softmax acts on a whole layer, not on one neuron: leave the outputs linear for "
+            "nn.cross_entropy, or use nn.Sequential(model, nn.softmax)"
+        )
+    names = ", ".join(map(str, BY_NAME))
+    raise ValueError(f"unknown activation {activation!r}; pass a function, None or one of {names}")
 
 
-def weight_scale(activation: Activation, nin: int) -> float:
-    """The standard deviation that keeps a signal's size from layer to layer."""
-    name = getattr(activation, "name", getattr(activation, "__name__", activation))
-    # A rectifier zeroes half of its inputs, so its weights need twice the variance.
-    return float(((2 if name in RECTIFIERS else 1) / nin) ** 0.5)
+def name_of(activation: Activation) -> str | None:
+    """The name "tanh" for "tanh", `Value.tanh` or `stepgrad.tanh`; None for a user's function."""
+    if activation is None or isinstance(activation, str):
+        return activation or "linear"
+    for name in NAMES:
+        function = getattr(functions, name, None) or getattr(table, name)
+        if activation is function or activation is BY_NAME[name]:
+            return name
+    return None
+
+
+def below_largest(logits: Iterable[Value | float]) -> list[Value]:
+    """Each logit minus the largest. Softmax is the same for these, and exp cannot overflow."""
+    values = as_values(logits)
+    if not values:
+        raise ValueError("softmax needs at least one logit")
+    largest = reduce(table.maximum, values).detach()
+    return [value - largest for value in values]
+
+
+def softmax(logits: Iterable[Value | float]) -> list[Value]:
+    """Probabilities in proportion to exp(logit)."""
+    powers = [logit.exp() for logit in below_largest(logits)]
+    whole = total(powers)
+    return [power / whole for power in powers]

@@ -1,7 +1,6 @@
 """Neurons, layers of neurons, and the multilayer perceptron."""
 
-import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,51 +8,70 @@ from stepgrad.autograd.functions import as_values
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.table import dot
 from stepgrad.autograd.value import Value, apply
-from stepgrad.nn.activations import Activation, resolve, weight_scale
-from stepgrad.nn.module import Module, parameter
+from stepgrad.nn.activations import Activation, name_of, resolve
+from stepgrad.nn.arguments import whole_number
+from stepgrad.nn.initializers import Init, Seed, choose, normal, source
+from stepgrad.nn.module import Module, Numbered, parameter
 
 
-class Neuron(Module):
+class Neuron(Numbered):
     """activation(w1*x1 + w2*x2 + ... + b)"""
+
+    kind = name = "neuron"
 
     def __init__(
         self,
         nin: int,
         activation: Activation = "relu",
         *,
-        rng: random.Random | None = None,
+        init: Init = None,
+        seed: Seed = None,
         place: tuple[str, str] = ("", ""),
     ) -> None:
-        layer, row = place
-        draw, scale = (rng or random).gauss, weight_scale(activation, nin)
-        prefix = f"{row}," if row else ""
-        self.w = [parameter(draw(0, scale), f"w{layer}[{prefix}{j + 1}]") for j in range(nin)]
-        self.b = parameter(0.0, f"b{layer}[{row}]" if row else "b")
-        self.activation = activation
         resolve(activation)
+        scale = choose(init, activation)(whole_number("nin", nin), 1)
+        draw = source(seed).gauss
+        self.w = [parameter(draw(0, scale)) for _ in range(nin)]
+        self.b = parameter(0.0)
+        self.activation = activation
+        for value, label in self.labels(place[1], layer=place[0]):
+            value.label = label
 
     def __call__(self, x: Iterable[Value | float]) -> Value:
-        with Scope("neuron", "neuron"):
+        with Scope(self.name, "neuron"):
             return fire([self], x, "this neuron")[0]
+
+    def labels(self, tag: str, layer: str = "") -> Iterator[tuple[Value, str]]:
+        prefix = f"{tag}," if tag else ""
+        for column, weight in enumerate(self.w, 1):
+            yield weight, f"w{layer}[{prefix}{column}]"
+        yield self.b, f"b{layer}[{tag}]" if tag else "b"
+
+    def __repr__(self) -> str:
+        return f"Neuron({len(self.w)}, {name_of(self.activation) or self.activation!r})"
 
 
 def fire(neurons: list[Neuron], x: Iterable[Value | float], name: str) -> list[Value]:
     inputs = as_values(x)
     numbers = [value._data for value in inputs]
     outputs = []
+    activation = activate = None
     for neuron in neurons:
         w, b = neuron.w, neuron.b
         if len(w) != len(inputs):
             raise ValueError(f"{name} takes {len(w)} inputs, but got {len(inputs)}")
         # This is dot(w, inputs, b), with the inputs read once for all the neurons.
         z = apply(dot, (*w, *inputs, b), (*[weight._data for weight in w], *numbers, b._data))
-        activate = resolve(neuron.activation)
+        if neuron.activation is not activation:
+            activation, activate = neuron.activation, resolve(neuron.activation)
         outputs.append(activate(z) if activate else z)
     return outputs
 
 
-class Layer(Module):
+class Layer(Numbered):
     """`nout` neurons that all see the same inputs."""
+
+    kind = "layer"
 
     def __init__(
         self,
@@ -61,18 +79,50 @@ class Layer(Module):
         nout: int,
         activation: Activation = "relu",
         *,
-        rng: random.Random | None = None,
+        init: Init = None,
+        seed: Seed = None,
         number: int | None = None,
     ) -> None:
-        tag = "" if number is None else str(number)
-        self.name = f"layer {tag}".strip()
+        scale = choose(init, activation)(whole_number("nin", nin), whole_number("nout", nout))
+        init, seed = normal(scale), source(seed)
+        self.tag = "" if number is None else str(number)
+        self.name = f"layer {self.tag}".strip()
         self.neurons = [
-            Neuron(nin, activation, rng=rng, place=(tag, str(i + 1))) for i in range(nout)
+            Neuron(nin, activation, init=init, seed=seed, place=(self.tag, str(row + 1)))
+            for row in range(nout)
         ]
 
     def __call__(self, x: Iterable[Value | float]) -> list[Value]:
         with Scope(self.name, "layer"):
             return fire(self.neurons, x, self.name)
+
+    @property
+    def nin(self) -> int:
+        return len(self.neurons[0].w)
+
+    @property
+    def nout(self) -> int:
+        return len(self.neurons)
+
+    @property
+    def activation(self) -> Activation:
+        return self.neurons[0].activation
+
+    @activation.setter
+    def activation(self, activation: Activation) -> None:
+        resolve(activation)
+        for neuron in self.neurons:
+            neuron.activation = activation
+
+    def owned(self) -> Iterable[Module]:
+        return self.neurons
+
+    def labels(self, tag: str) -> Iterator[tuple[Value, str]]:
+        for row, neuron in enumerate(self.neurons, 1):
+            yield from neuron.labels(str(row), tag)
+
+    def __repr__(self) -> str:
+        return f"Layer({self.nin}, {self.nout}, {name_of(self.activation) or self.activation!r})"
 
 
 class MLP(Module):
@@ -84,13 +134,19 @@ class MLP(Module):
         sizes: Sequence[int],
         activation: Activation = "relu",
         output_activation: Activation = None,
-        seed: int | None = None,
+        seed: Seed = None,
+        *,
+        init: Init = None,
     ) -> None:
-        rng = None if seed is None else random.Random(seed)
+        if not isinstance(sizes, Iterable) or not (sizes := list(sizes)):
+            raise ValueError(f"sizes must list each layer's width, like [16, 1], not {sizes!r}")
+        widths = [nin, *[whole_number("each of the sizes", size) for size in sizes]]
+        resolve(activation)
         activations = [activation] * (len(sizes) - 1) + [output_activation]
+        seed = source(seed)
         self.layers = [
-            Layer(before, after, activations[index], rng=rng, number=index + 1)
-            for index, (before, after) in enumerate(pairwise([nin, *sizes]))
+            Layer(before, after, activations[index], init=init, seed=seed, number=index + 1)
+            for index, (before, after) in enumerate(pairwise(widths))
         ]
 
     def __call__(self, x: Iterable[Value | float]) -> Any:
@@ -98,3 +154,18 @@ class MLP(Module):
         for layer in self.layers:
             outputs = layer(outputs)
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def __repr__(self) -> str:
+        return f"MLP of {self.layers}"
+
+
+def initialize(model: Module, init: Init = None, seed: Seed = None) -> None:
+    """Draw new weights for every neuron in `model`, and set its bias to zero."""
+    modules, draw = model.modules(), source(seed).gauss
+    widths = {id(n): m.nout for m in modules if isinstance(m, Layer) for n in m.neurons}
+    for neuron in modules:
+        if isinstance(neuron, Neuron):
+            scale = choose(init, neuron.activation)(len(neuron.w), widths.get(id(neuron), 1))
+            for weight in neuron.w:
+                weight.data = draw(0, scale)
+            neuron.b.data = 0.0

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from abc import ABCMeta
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
+from stepgrad.autograd.rule import NumericalError, finite_float
 from stepgrad.autograd.value import Value
+
+Path = tuple[Any, ...]  # the attribute names, positions and keys that lead to something
+Place = tuple[Any, Path, Any]  # a Value or Module, the path to what holds it, and its key there
 
 
 def parameter(number: float, label: str = "") -> Value:
@@ -15,38 +21,64 @@ def parameter(number: float, label: str = "") -> Value:
     return leaf
 
 
-class Module:
+class _NamesItsParts(ABCMeta):
+    """Runs after `__init__`, so that a subclass has nothing to call and nothing to register."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        module = super().__call__(*args, **kwargs)
+        module.name_parts()
+        return module
+
+
+class Module(metaclass=_NamesItsParts):
     """Subclass it, keep Values and other Modules in attributes, and define `__call__`.
 
-    Lists, tuples and dictionaries of them are found too.
+    Lists, tuples, dictionaries and NumPy arrays of them are found too. A `Value(...)` is a
+    parameter; a `constant(...)` is saved with the model but not trained.
     """
 
     training = True
 
-    def __call__(self, x: Any) -> Any:
-        return self.forward(x)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} needs a __call__ or forward method")
 
     def batch(self, rows: Iterable[Any]) -> list[Any]:
         """The outputs for several samples. Override it where samples affect each other."""
         return [self(row) for row in rows]
 
+    @property
+    def couples_samples(self) -> bool:
+        """Whether `batch` may do more than call the module on each sample in turn."""
+        return type(self).batch is not Module.batch
+
     def parameters(self) -> list[Value]:
-        return [part for part in self._parts() if _is_parameter(part)]
+        """Each parameter once, however often it is used."""
+        return list({item: None for item, _, _ in self.places() if _is_parameter(item)})
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, with its path of attributes, such as `layers.0.neurons.1.b`."""
-        return [
-            (".".join(map(str, path)), part)
-            for part, path in self._parts().items()
-            if _is_parameter(part)
-        ]
+        return [(name, leaf) for name, leaf in self.named_leaves() if _is_parameter(leaf)]
+
+    def named_leaves(self) -> list[tuple[str, Value]]:
+        """The parameters, and constants such as running statistics."""
+        names: dict[Value, str] = {}
+        for item, path, key in self.places():
+            if isinstance(item, Value) and item.rule is None:
+                names.setdefault(item, dotted(path, key))
+        return [(name, leaf) for leaf, name in names.items()]
 
     def modules(self) -> list[Module]:
         """This module and all those inside it."""
-        return [part for part in self._parts() if isinstance(part, Module)]
+        return [self, *[item for item, _, _ in self.places() if not isinstance(item, Value)]]
+
+    def places(self) -> list[Place]:
+        """Where things are held: each Module inside once, each Value wherever it occurs."""
+        found: list[Place] = []
+        _search(vars(self).items(), (), found, {id(self)})
+        return found
 
     def zero_grad(self) -> None:
         for value in self.parameters():
@@ -60,25 +92,109 @@ class Module:
     def eval(self) -> Self:
         return self.train(False)
 
-    def _parts(self) -> dict[Any, tuple[Any, ...]]:
-        """Every Value and Module inside, with the first path of keys that leads to it."""
-        found: dict[Any, tuple[Any, ...]] = {self: ()}
-        _search(vars(self).items(), (), found)
-        return found
+    def state_dict(self) -> dict[str, float]:
+        """The number in every parameter and running statistic, by path."""
+        return {name: leaf.data for name, leaf in self.named_leaves()}
+
+    def load_state_dict(self, state: Mapping[str, float]) -> Self:
+        """Take every number from `state`, or none if it does not fit this model."""
+        leaves = dict(self.named_leaves())
+        for name in leaves:
+            if name not in state:
+                raise ValueError(f"the state has no {name!r}, which this model needs")
+        for name, number in state.items():
+            if name not in leaves:
+                raise ValueError(f"the state has {name!r}, which this model lacks")
+            try:
+                finite_float(number)
+            except (TypeError, NumericalError) as cause:
+                raise ValueError(f"the state's {name!r} is not a finite number") from cause
+        for name, leaf in leaves.items():
+            leaf.data = state[name]
+        return self
+
+    def name_parts(self) -> None:
+        """Mark and label the parameters, and number the layers so that no two share a name.
+
+        It runs by itself after `__init__`; call it again if you add parts later.
+        """
+        kinds: dict[str, list[Numbered]] = {}
+        named_by_owner = (
+            {id(part) for part in self.owned()} if isinstance(self, Numbered) else set()
+        )
+        for item, path, key in self.places():
+            if isinstance(item, Numbered):
+                named_by_owner.update(map(id, item.owned()))
+                if id(item) not in named_by_owner:
+                    kinds.setdefault(item.kind, []).append(item)
+            elif _is_parameter(item):
+                item.role = "parameter"
+                item.label = item.label or dotted(path, key)
+        for parts in kinds.values():
+            if len({part.tag for part in parts if part.tag}) < len(parts):
+                for number, part in enumerate(parts, 1):
+                    part.renumber(str(number))
 
 
-def _search(items: Iterable[Any], path: tuple[Any, ...], found: dict[Any, Any]) -> None:
+class Numbered(Module):
+    """A built-in layer. Its `tag` is its number among those of its kind: "layer 2" holds w2."""
+
+    kind = "module"
+    name: str
+    tag = ""
+
+    def labels(self, tag: str) -> Iterable[tuple[Value, str]]:
+        """Each of its Values, with the label that it has under this tag."""
+        return ()
+
+    def owned(self) -> Iterable[Module]:
+        """The Modules inside that `labels` speaks for."""
+        return ()
+
+    def renumber(self, tag: str) -> None:
+        """Take a new tag. A name or a label that the user chose stays."""
+        for (value, old), (_, new) in zip(self.labels(self.tag), self.labels(tag), strict=True):
+            if value.label in ("", old):
+                value.label = new
+        if getattr(self, "name", self.kind) in (self.kind, f"{self.kind} {self.tag}"):
+            self.name = f"{self.kind} {tag}".strip()
+        self.tag = tag
+
+
+@contextmanager
+def in_mode(model: Module, training: bool) -> Iterator[None]:
+    """Train or evaluate for a while. A part set to `eval()` in a training model stays frozen."""
+    before = [(module, module.training) for module in model.modules()]
+    try:
+        if not (training and model.training):
+            model.train(training)
+        yield
+    finally:
+        for module, mode in before:
+            module.training = mode
+
+
+def dotted(path: Path, key: Any) -> str:
+    return ".".join(map(str, (*path, key)))
+
+
+def _search(items: Iterable[Any], path: Path, found: list[Place], seen: set[int]) -> None:
     for key, item in items:
         if isinstance(item, Value):
-            found.setdefault(item, (*path, key))
+            found.append((item, path, key))
         elif isinstance(item, (list, tuple)):
-            _search(enumerate(item), (*path, key), found)
+            _search(enumerate(item), (*path, key), found, seen)
         elif isinstance(item, dict):
-            _search(item.items(), (*path, key), found)
-        elif isinstance(item, Module) and item not in found:
-            found[item] = (*path, key)
-            _search(vars(item).items(), (*path, key), found)
+            _search(item.items(), (*path, key), found, seen)
+        elif isinstance(item, str) or id(item) in seen:
+            continue
+        elif isinstance(item, Module):
+            seen.add(id(item))
+            found.append((item, path, key))
+            _search(vars(item).items(), (*path, key), found, seen)
+        elif type(item).__name__ == "ndarray" and item.dtype == object:
+            _search([(key, item.tolist())], path, found, seen)
 
 
-def _is_parameter(part: object) -> bool:
-    return isinstance(part, Value) and part.role in ("input", "parameter")
+def _is_parameter(item: object) -> bool:
+    return isinstance(item, Value) and item.role in ("input", "parameter")

@@ -1,0 +1,23 @@
+"""`to_torch`: the way out, for models that have outgrown scalars. PyTorch is optional."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from stepgrad.autograd.value import Value
+from stepgrad.nn.module import Module
+
+
+def to_torch(model: Module) -> Any:
+    """An equal `torch.nn.Module` in float64, with its own copy of the numbers.
+
+    It takes a batch: a tensor with a sample at each first index.
+    """
+    if find_spec("torch") is None:
+        raise ImportError("to_torch needs PyTorch: pip install torch")
+    from stepgrad.nn.torch_layers import Converter
+
+    converted = Converter().convert(model)
+    held = [item for item, _, _ in model.places() if isinstance(item, Value)]
+    if len(set(held)) < len(held):
+        raise ValueError("to_torch cannot tie single Values together, only whole layers")
+    return converted

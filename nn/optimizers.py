@@ -1,0 +1,111 @@
+"""Optimisers: each is one formula for one parameter. The formulas are PyTorch's."""
+
+from collections.abc import Iterable
+from math import isfinite
+from typing import Any
+
+from stepgrad.autograd.rule import NumericalError
+from stepgrad.autograd.table import sqrt
+from stepgrad.autograd.value import Value
+from stepgrad.nn.arguments import non_negative, positive
+from stepgrad.nn.regularizers import distinct
+
+Number = Any  # a float, or a Value while the compiler traces the formula
+State = tuple[Number, ...]
+
+
+class Optimizer:
+    """Subclass it, set `state_size`, and write `update`.
+
+    params  the parameters, each once
+    state   for each parameter, `state_size` numbers that are kept between steps; zeros at first
+    steps   how many steps have been taken
+    """
+
+    state_size = 0
+
+    def __init__(self, params: Iterable[Value]) -> None:
+        self.params = distinct(params)
+        if not self.params:
+            raise ValueError("there are no parameters to optimise")
+        for value in self.params:
+            if value.role in ("constant", "result"):
+                raise ValueError(f"{value!r} is a {value.role}, so it cannot be trained")
+        self.state: list[State] = [(0.0,) * self.state_size] * len(self.params)
+        self.steps = 0
+
+    def update(self, data: Number, grad: Number, state: State, step: Number) -> tuple[Any, State]:
+        """One parameter's new number and state. `step` counts from 1.
+
+        It changes nothing itself, and uses `where` in place of an `if` on its arguments.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs an update method")
+
+    def step(self) -> None:
+        """Update every parameter, or none if a result is not finite."""
+        step, numbers, states = self.steps + 1, [], []
+        for value, old in zip(self.params, self.state, strict=True):
+            data, state = self.update(value._data, value._grad, old, step)
+            if not (isfinite(data) and all(map(isfinite, state))):
+                name = repr(value.label) if value.label else "a parameter"
+                raise NumericalError(f"the {type(self).__name__} update of {name} overflows")
+            numbers.append(float(data))
+            states.append(state)
+        try:
+            self._commit(numbers, states, step)
+        except KeyboardInterrupt:
+            self._commit(numbers, states, step)  # finish, so that no step is left half taken
+            raise
+
+    def _commit(self, numbers: list[float], states: list[State], step: int) -> None:
+        for value, number in zip(self.params, numbers, strict=True):
+            value._data = number
+        self.state, self.steps = states, step
+
+    def zero_grad(self) -> None:
+        for value in self.params:
+            value._grad = 0.0
+
+
+class SGD(Optimizer):
+    """Gradient descent. With momentum, it steps along a fading sum of the gradients so far."""
+
+    state_size = 1
+
+    def __init__(self, params: Iterable[Value], lr: float, momentum: float = 0) -> None:
+        super().__init__(params)
+        self.lr = non_negative("lr", lr)
+        self.momentum = non_negative("momentum", momentum)
+
+    def update(self, data: Number, grad: Number, state: State, step: Number) -> tuple[Any, State]:
+        if not self.momentum:
+            return data - self.lr * grad, state
+        velocity = self.momentum * state[0] + grad
+        return data - self.lr * velocity, (velocity,)
+
+
+class Adam(Optimizer):
+    """Steps by the gradient's running mean over its running root mean square."""
+
+    state_size = 2
+
+    def __init__(
+        self,
+        params: Iterable[Value],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+    ) -> None:
+        super().__init__(params)
+        self.lr, self.eps = non_negative("lr", lr), positive("eps", eps)
+        beta1, beta2 = (non_negative("each of the betas", beta, below=1) for beta in betas)
+        self.betas = beta1, beta2
+
+    def update(self, data: Number, grad: Number, state: State, step: Number) -> tuple[Any, State]:
+        beta1, beta2 = self.betas
+        mean = beta1 * state[0] + (1 - beta1) * grad
+        square = beta2 * state[1] + (1 - beta2) * grad * grad
+        # Both averages start at zero, which makes them too small at first; these undo that.
+        rate = self.lr / (1 - beta1**step)
+        boost = 1 / (1 - beta2**step)
+        return data - rate * mean / (sqrt(square * boost) + self.eps), (mean, square)

@@ -1,0 +1,144 @@
+"""PyTorch's equal of each built-in layer. Importing this file imports PyTorch."""
+
+from typing import Any
+
+import torch
+
+from stepgrad.nn.activations import name_of
+from stepgrad.nn.architecture import ARGUMENTS, NotBuiltIn, shared_activation
+from stepgrad.nn.containers import Residual, Sequential
+from stepgrad.nn.layers import Dropout, Elementwise, Embedding, Flatten, PReLU, Softmax
+from stepgrad.nn.mlp import MLP, Layer, Neuron
+from stepgrad.nn.module import Module
+from stepgrad.nn.normalization import BatchNorm, LayerNorm
+from stepgrad.nn.recurrent import Cell, LSTMCell, Recurrent, RNNCell
+from stepgrad.nn.samples import flatten
+
+
+class Sin(torch.nn.Module):  # type: ignore[misc]
+    def forward(self, x: Any) -> Any:
+        return x.sin()
+
+
+class TorchResidual(torch.nn.Sequential):  # type: ignore[misc]
+    def forward(self, x: Any) -> Any:
+        return x + super().forward(x)
+
+
+class TorchRecurrent(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, cell: Any) -> None:
+        super().__init__()
+        self.cell = cell
+
+    def forward(self, sequences: Any) -> Any:
+        state: Any = None
+        for x in sequences.unbind(1):
+            state = self.cell(x.reshape(len(x), -1), state)
+        return state[0] if isinstance(state, tuple) else state
+
+
+ACTIVATIONS = {
+    "linear": torch.nn.Identity,
+    "relu": torch.nn.ReLU,
+    "leaky_relu": torch.nn.LeakyReLU,
+    "elu": torch.nn.ELU,
+    "gelu": torch.nn.GELU,
+    "silu": torch.nn.SiLU,
+    "softplus": lambda: torch.nn.Softplus(
+        threshold=40
+    ),  # the default cuts over too soon for float64
+    "tanh": torch.nn.Tanh,
+    "sigmoid": torch.nn.Sigmoid,
+    "sin": Sin,
+}
+
+
+class Converter:
+    """Converts each part once, so that a layer that is used twice stays one layer."""
+
+    def __init__(self) -> None:
+        self.done: dict[int, Any] = {}
+
+    def convert(self, part: Any) -> Any:
+        if not isinstance(part, Module) and (name := name_of(part)):
+            return ACTIVATIONS[name]()
+        if type(part) not in ARGUMENTS:
+            name = getattr(part, "__name__", type(part).__name__)
+            raise NotBuiltIn(f"to_torch converts only the built-in layers, and {name} is not one")
+        if id(part) not in self.done:
+            self.done[id(part)] = self._equal_of(part)
+            self.done[id(part)].training = part.training
+        return self.done[id(part)]
+
+    def _equal_of(self, part: Module) -> Any:
+        match part:
+            case Neuron():
+                return self._dense([part], part.activation)
+            case Layer():
+                return self._dense(part.neurons, shared_activation(part))
+            case MLP() | Sequential():
+                return torch.nn.Sequential(*map(self.convert, part.layers))
+            case Residual():
+                return TorchResidual(*map(self.convert, part.layers))
+            case Recurrent():
+                return TorchRecurrent(self.convert(part.cell))
+            case Elementwise():
+                return self.convert(part.activation)
+            case Softmax():
+                return torch.nn.Softmax(dim=-1)
+            case Flatten():
+                return torch.nn.Flatten()
+            case Dropout():
+                return torch.nn.Dropout(part.p)
+            case PReLU():
+                return _filled(torch.nn.PReLU(len(part.slopes)), weight=part.slopes)
+            case Embedding():
+                table = torch.nn.Embedding(len(part.vectors), len(part.vectors[0]))
+                return _filled(table, weight=part.vectors)
+            case LayerNorm():
+                norm = torch.nn.LayerNorm(len(part.gamma), part.eps)
+                return _filled(norm, weight=part.gamma, bias=part.beta)
+            case BatchNorm():
+                return _filled(
+                    torch.nn.BatchNorm1d(len(part.gamma), part.eps, part.momentum),
+                    weight=part.gamma,
+                    bias=part.beta,
+                    running_mean=part.running_mean,
+                    running_var=part.running_variance,
+                )
+            case RNNCell():
+                activation = shared_activation(part.gates["hidden"])
+                if activation not in ("tanh", "relu"):
+                    raise NotBuiltIn(f"PyTorch's RNNCell has tanh or relu, not {activation!r}")
+                return _cell(torch.nn.RNNCell(part.nin, part.size, nonlinearity=activation), part)
+            case LSTMCell():
+                return _cell(torch.nn.LSTMCell(part.nin, part.size), part)
+
+    def _dense(self, neurons: list[Neuron], activation: Any) -> Any:
+        linear = torch.nn.Linear(len(neurons[0].w), len(neurons))
+        _filled(linear, weight=[n.w for n in neurons], bias=[n.b for n in neurons])
+        if name_of(activation) == "linear":
+            return linear
+        return torch.nn.Sequential(linear, self.convert(activation))
+
+
+def _cell(equal: Any, cell: Cell) -> Any:
+    neurons = [neuron for gate in cell.gates.values() for neuron in gate.neurons]
+    _filled(
+        equal,
+        weight_ih=[n.w[: cell.nin] for n in neurons],
+        weight_hh=[n.w[cell.nin :] for n in neurons],
+        bias_ih=[n.b for n in neurons],
+        bias_hh=[0.0] * len(neurons),
+    )
+    equal.bias_hh.requires_grad_(False)  # two biases that add up would learn twice as fast as one
+    return equal
+
+
+def _filled(layer: Any, **contents: Any) -> Any:
+    layer.double()
+    with torch.no_grad():
+        for name, values in contents.items():
+            numbers = torch.tensor([value.data for value in flatten(values)], dtype=torch.float64)
+            getattr(layer, name).copy_(numbers.view_as(getattr(layer, name)))
+    return layer
