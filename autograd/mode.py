@@ -78,10 +78,16 @@ class Mode:
         """Called before a backward pass or a read of `.grad`, which not every mode can offer."""
 
     def without_gradients(self) -> Mode:
-        return _NoGrad()
+        return NoGrad(self)
 
 
-class _NoGrad(Mode):
+class NoGrad(Mode):
+    def __init__(self, outer: Mode) -> None:
+        self.outer = outer
+
+    def need_gradients(self) -> None:
+        self.outer.need_gradients()
+
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
         return super().apply(rule, inputs)._as_constant()
 

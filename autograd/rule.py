@@ -100,6 +100,8 @@ def rule_named(name: str) -> Rule:
 
 def finite_float(number: object) -> float:
     """`number` as a float; anything but a finite real number is refused."""
+    if type(number) is float and isfinite(number):
+        return number
     if not is_number(number):
         raise TypeError(f"expected a real number, not {type(number).__name__}")
     try:

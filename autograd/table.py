@@ -43,11 +43,17 @@ def _power_partials(out: Number, x: Number, n: Number) -> tuple[Number, Number]:
         half = abs(x) ** (n / 2)
         return n * half / x * half * where(out < 0, -1.0, 1.0)
 
-    def by_base() -> Number:
+    def textbook() -> Number:
+        return n * x ** (n - 1)
+
+    def with_care() -> Number:
         # Out here x**(n - 1) can leave the float range although n times it does not.
         extreme = (abs(x) > 0) & ((abs(n) > 1000) | (abs(n) < 1) & (abs(x) < 1e-150))
         zero_to_zero = (abs(x) <= 0) & (abs(n) <= 0)
-        return where(extreme, in_halves, lambda: where(zero_to_zero, 0.0, lambda: n * x ** (n - 1)))
+        return where(extreme, in_halves, lambda: where(zero_to_zero, 0.0, textbook))
+
+    def by_base() -> Number:
+        return where((n >= 1) & (n <= 1000), textbook, with_care)
 
     def by_exponent() -> Number:
         return where(abs(x) > 0, lambda: out * log(x), 0.0)
