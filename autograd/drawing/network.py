@@ -49,6 +49,12 @@ class LayerCall:
         return list(dict.fromkeys(learned + [x for x in self._sources if x.role == "parameter"]))
 
     @property
+    def activation(self) -> str | None:
+        """The one that its neurons share, as in `NeuronCall`; "g" if they differ."""
+        kinds = {neuron.activation for neuron in self.neurons} or {None}
+        return kinds.pop() if len(kinds) == 1 else "g"
+
+    @property
     def key(self) -> str:
         """Names its block in a picture by layer."""
         return f"b{self.nodes[0].index}"
@@ -69,6 +75,19 @@ class Sample:
     @property
     def outputs(self) -> list[Node]:
         return self.layers[-1].outputs
+
+    @cached_property
+    def names(self) -> dict[Node, str]:
+        """Names by place for its unlabelled inputs and neurons: x1, z2[1], a2[1]."""
+        names = {x: f"x{j}" for j, x in enumerate(self.inputs, 1) if x.role == "constant"}
+        for layer in self.layers:
+            for i, neuron in enumerate(layer.neurons, 1):
+                names[neuron.z] = f"z{layer.number}[{i}]"
+                names[neuron.a] = f"a{layer.number}[{i}]"
+        return {node: name for node, name in names.items() if not node.labelled}
+
+    def name(self, node: Node) -> str:
+        return self.names.get(node, node.name)
 
 
 class Network:

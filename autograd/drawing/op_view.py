@@ -5,8 +5,9 @@ from itertools import accumulate
 from typing import Any
 
 from stepgrad.autograd.drawing import style
+from stepgrad.autograd.drawing.groups import slot_width
 from stepgrad.autograd.drawing.layout import TooLarge, lay_out
-from stepgrad.autograd.drawing.options import Options, add_footer, slot_width
+from stepgrad.autograd.drawing.options import Options, add_footer
 from stepgrad.autograd.drawing.scene import Bounds, Number, Part, Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.shapes import HEAD, around, box, flow, head, line
 from stepgrad.autograd.drawing.snapshot import Edge, Node
@@ -37,7 +38,7 @@ def formula(node: Node) -> str:
         operands = [f"({x})" if x.startswith("-") else x for x in operands]
         body = symbol + operands[0] if node.op == "neg" else f" {symbol} ".join(operands)
     elif node.op == "dot":
-        body = "Σ (· × ·)" + " + ·" * (len(node.inputs) % 2)
+        body = "dot(…)"
     else:
         body = f"{symbol}({', '.join(operands if len(node.inputs) < 4 else [operands[0], '…'])})"
     return f"{name} = {body}"
@@ -134,12 +135,13 @@ class _OpView:
     def _add_edge(self, edge: Edge, start: float, end: float) -> None:
         first, last = self.column[edge.source], self.column[edge.target]
         tail, tip = (self.rights[first], start), (self.lefts[last], end)
-        points: list[Point] = [(tail[0] + 2, start), (tail[0] + HEAD, start)]
+        carries = self.options.backward and edge.source.role != "constant"
+        # The line stops short under an arrowhead, or it would blunt the tip.
+        points: list[Point] = [(tail[0] + 4 * carries, start), (tail[0] + HEAD, start)]
         for at in range(first + 1, last):
             y = self.y[edge.source, at]
             points += [(self.entries[at], y), (self.rights[at] + HEAD, y)]
-        points += [(self.entries[last], end), (tip[0] - 2, end)]
-        carries = self.options.backward and edge.source.role != "constant"
+        points += [(self.entries[last], end), (tip[0] - 4 * self.options.forward, end)]
         colour = style.BACKWARD if carries and not self.options.forward else style.LINE
         curve = flow(points, stroke=colour, width=1.6, dashed=carries and not edge.is_open)
         items: list[Shape | Text | Number] = [curve]

@@ -1,11 +1,14 @@
 """What a view is asked to show, and the legend and notes that go under every view."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from stepgrad.autograd.drawing import style
+from stepgrad.autograd.drawing.groups import moved
+from stepgrad.autograd.drawing.network import LayerCall
 from stepgrad.autograd.drawing.scene import Scene, Shape, Text
-from stepgrad.autograd.drawing.text import format_number, text_width, words
+from stepgrad.autograd.drawing.text import printable, shorten, text_width, words
 
 VIEWS = ("forward", "backward", "both")
 
@@ -15,6 +18,7 @@ class Options:
     view: str = "both"
     lang: str = "en"
     numbers: bool = True
+    explains: bool = True  # whether notes say how much was folded, and how to open it
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -33,13 +37,16 @@ class Options:
     def say(self, phrase: str, **parts: object) -> str:
         return words(self.lang)[phrase].format(**parts)
 
+    def title(self, layer: LayerCall) -> str:
+        """The name of a layer: its own, unless that is the usual one or it has none."""
+        if layer.neurons and (usual := re.fullmatch(r"(?:layer)? ?(\d*)", layer.name)):
+            return self.say("layer", number=usual[1] or layer.number)
+        operations = dict.fromkeys(printable(x.rule.symbol) for x in layer.nodes if x.rule)
+        return shorten(layer.name or " ".join(operations), 24)
+
     def note(self, phrase: str, **parts: object) -> None:
-        self.notes.append(self.say(phrase, **parts))
-
-
-def slot_width(numbers: Sequence[float], size: float, least: str = "-0.0000") -> float:
-    """Room for any of `numbers`, and for a partial sum or a handwritten answer like `least`."""
-    return max(text_width(text, size) for text in [least, *map(format_number, numbers)]) + 8
+        if (note := self.say(phrase, **parts)) not in self.notes:
+            self.notes.append(note)
 
 
 def add_footer(
@@ -53,7 +60,7 @@ def add_footer(
         width = 2 * size + text_width(meaning, size)
         if x > left and x + width > right:
             x, y = left, y + 1.7 * size
-        scene.add(_moved(swatch, x + 0.75 * size, y))
+        scene.add(moved(swatch, x + 0.75 * size, y))
         scene.add(Text(x + 2 * size, y, meaning, size, style.MUTED, "start"))
         x += width + 1.2 * size
     for note in notes:
@@ -63,15 +70,10 @@ def add_footer(
             scene.add(Text(left, y, line, size, style.MUTED, "start"))
 
 
-def _moved(shape: Shape, across: float, down: float) -> Shape:
-    steps = [tuple((x + across, y + down) for x, y in step) for step in shape.steps]
-    return shape._replace(start=(shape.start[0] + across, shape.start[1] + down), steps=steps)
-
-
 def _wrap(text: str, size: float, width: float) -> list[str]:
     lines = [""]
-    for word in text.split(" "):
-        if lines[-1] and text_width(f"{lines[-1]} {word}", size) > width:
+    for piece in re.split("(?<=[ ，；。])", text):  # Chinese has no spaces to break at
+        if lines[-1] and text_width(lines[-1] + piece.rstrip(), size) > width:
             lines.append("")
-        lines[-1] = f"{lines[-1]} {word}".lstrip()
-    return lines
+        lines[-1] += piece
+    return [line.strip() for line in lines]

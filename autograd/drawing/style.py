@@ -35,3 +35,9 @@ LOOKS: dict[State, Look] = {
     "blank": Look(digits=False, fill=PAPER, stroke=INK),
     "hidden": Look(digits=False),
 }
+
+
+def blend(start: str, end: str, share: float) -> str:
+    """The colour `share` of the way from `start` to `end`."""
+    pairs = zip(bytes.fromhex(start[1:]), bytes.fromhex(end[1:]), strict=True)
+    return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex()

@@ -5,9 +5,9 @@ Keys go in `data-key`, not `id`, so that several pictures can share a page:
     <g class="node|edge|block" data-key="n3 n4">         find it with [data-key~="n3"]
     <g class="number value|grad|local" data-key="g3">    holds one <rect> and one <text>
 
-One key occurs several times: a part's highlight is a `<g class="halo">` with the same keys. Starting
-from the SVG of the default frame, highlight by adding the class `lit` to every element with the
-key; add `partial`, `pending`, `blank` or `hidden` to a number, or set its text.
+One key occurs several times: a part's highlight is a `<g class="halo">` with the same keys. Start
+from the SVG of the default frame. To highlight, add the class `lit` to every element with the key;
+add `partial`, `pending`, `blank` or `hidden` to a number, or set its text.
 """
 
 from html import escape
@@ -50,8 +50,9 @@ def _stylesheet() -> str:
     for state, look in style.LOOKS.items():
         dashes = _DASHES if look.dashed else "none"
         text = f"font-style:{'italic' if look.italic else 'normal'}"
+        paint = f"fill:{look.fill};stroke:{look.stroke};stroke-dasharray:{dashes}"
         rules += [
-            f".number.{state} rect{{fill:{look.fill};stroke:{look.stroke};stroke-dasharray:{dashes}}}",
+            f".number.{state} rect{{{paint}}}",
             f".number.{state} text{{{text if look.digits else 'visibility:hidden'}}}",
         ]
     rules.append(f".number.lit:not(.hidden) rect{{fill:{style.MARKER}}}")

@@ -1,12 +1,23 @@
 """`draw`: choose the detail, and the part of the graph to show."""
 
+from dataclasses import replace
+from functools import cached_property
+
+from stepgrad.autograd.drawing.columns import MAX_COLUMNS, MAX_NEURONS, columns_of
 from stepgrad.autograd.drawing.highlight import Highlight, highlighted
+from stepgrad.autograd.drawing.layer_view import alike, draw_layers
+from stepgrad.autograd.drawing.layout import TooLarge
+from stepgrad.autograd.drawing.network import LayerCall, Network, Sample
+from stepgrad.autograd.drawing.neuron_view import draw_neurons, lists_weights
 from stepgrad.autograd.drawing.op_view import draw_ops
 from stepgrad.autograd.drawing.options import Options
 from stepgrad.autograd.drawing.picture import Picture
-from stepgrad.autograd.drawing.scene import Frame
-from stepgrad.autograd.drawing.snapshot import Snapshot
+from stepgrad.autograd.drawing.scene import Frame, Scene
+from stepgrad.autograd.drawing.snapshot import FOLD_ABOVE, Snapshot
 from stepgrad.autograd.value import Value
+
+DETAILS = ("op", "neuron", "layer")
+LEAST_SCALE = 0.8  # fitted to a 1920 x 1080 screen, a readable picture shrinks no further
 
 
 def draw(
@@ -31,6 +42,148 @@ def draw(
     lang       "en" or "zh"
     """
     options = Options(view, lang, numbers)
+    if detail is not None and detail not in DETAILS:
+        raise ValueError(f"unknown detail {detail!r}; choose one of {', '.join(DETAILS)}")
     snapshot = value if isinstance(value, Snapshot) else Snapshot(value)
     frame = Frame() if highlight is None else Frame(highlight=highlighted(snapshot, highlight))
-    return Picture(draw_ops(snapshot.nodes, options), frame, "op", tuple(options.notes))
+    subject = Subject(snapshot, sample, layer, frame)
+    for choice in [detail] if detail else subject.details():
+        picture = subject.picture(choice, replace(options, notes=[]))
+        if _fills_screen_readably(picture):
+            break
+    return picture
+
+
+def _fills_screen_readably(picture: Picture) -> bool:
+    width, height = picture.size
+    return min(1920 / width, 1080 / height) >= LEAST_SCALE
+
+
+class Subject:
+    """The graph to draw, and the sample or layer of it that is opened."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        sample: int | None = None,
+        layer: int | None = None,
+        frame: Frame | None = None,
+    ) -> None:
+        self.snapshot, self.frame = snapshot, frame or Frame()
+        self.row, self.number = sample, layer
+        self.is_whole = sample is None and layer is None
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.snapshot)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The one asked for; or else the first that is highlighted; or else the first."""
+        samples = self.network.samples
+        if not samples:
+            raise ValueError(
+                'this graph has no neurons or layers; draw it with detail="op", '
+                'or mark its layers with `with stepgrad.Scope(name, "layer"):`'
+            )
+        if self.row is None:
+            lit = (s for s in samples if self.frame.lights(*(x.key for x in s.outputs)))
+            return next(lit, samples[0])
+        if self.row not in range(len(samples)):
+            raise ValueError(f"sample must be from 0 to {len(samples) - 1}, not {self.row!r}")
+        return samples[self.row]
+
+    @cached_property
+    def layer(self) -> LayerCall | None:
+        if self.number is None:
+            return None
+        dense = {layer.number: layer for layer in self.sample.layers if layer.neurons}
+        numbered = dense or dict(enumerate(self.sample.layers, 1))
+        if self.number not in numbered:
+            raise ValueError(f"layer must be from 1 to {len(numbered)}, not {self.number!r}")
+        return numbered[self.number]
+
+    @property
+    def layers(self) -> list[LayerCall]:
+        return [self.layer] if self.layer else self.sample.layers
+
+    def details(self) -> list[str]:
+        """Those worth trying, finest first."""
+        nodes = self.snapshot.nodes
+        is_small = len(nodes) <= FOLD_ABOVE
+        if self.is_whole and not any(node.value.scope for node in nodes):
+            # Many a formula holds a w*x + b. It takes more than that to be shown as a network.
+            samples = [] if is_small else self.network.samples
+            if len(samples) < 2 and all(len(x.neurons) < 2 for s in samples for x in s.layers):
+                return ["op"]
+        details = ["op"] * (is_small and self.is_whole)
+        if self.layer and not lists_weights(self.layer):
+            return ["layer"]  # only there can its weights be read
+        if len(self.layers) <= MAX_COLUMNS and all(
+            len(x.outputs) <= MAX_NEURONS for x in self.layers
+        ):
+            details.append("neuron")
+        return [*details, "layer"]
+
+    def picture(self, detail: str, options: Options, rate: float | None = None) -> Picture:
+        try:
+            if detail == "op":
+                scene = self._by_operation(options)
+            elif detail == "neuron":
+                self._note_folding([self.sample], options)
+                columns = columns_of(self.network, self.sample, self.layers, options)
+                scene = draw_neurons(columns, options)
+            else:
+                samples, first = self.network.samples, self.sample
+                together = self.row is None and first is samples[0] and alike(samples)
+                samples = samples if together else [first]
+                self._note_folding(samples, options)
+                scene = draw_layers(self.network, samples, self.layer, options, rate)
+        except TooLarge as reason:
+            advice = "draw a part of it, such as an inner Value or a single term"
+            if self.network.samples:
+                advice = 'use detail="layer", or open one part with sample= or layer='
+            raise TooLarge(
+                f'too large to draw with detail="{detail}": {reason}; {advice}'
+            ) from None
+        return Picture(scene, self.frame, detail, tuple(options.notes))
+
+    def _by_operation(self, options: Options) -> Scene:
+        if self.is_whole:
+            if self.snapshot.folded:
+                options.note("sums", count=self.snapshot.folded)
+            return draw_ops(self.snapshot.nodes, options)
+        self._note_part([self.sample], options)
+        inside = {node for layer in self.layers for node in layer.nodes}
+        shown = inside | {source for node in inside for source in node.inputs}
+        return draw_ops(sorted(shown, key=lambda node: node.index), options)
+
+    def _note_folding(self, samples: list[Sample], options: Options) -> None:
+        if options.explains and (len(self.snapshot.nodes) > FOLD_ABOVE or not self.is_whole):
+            total, rest = len(self.snapshot.node_of), len(self.network.rest)
+            options.note(
+                "folded" if rest and not self.layer else "folded_all", total=total, rest=rest
+            )
+        self._note_part(samples, options)
+
+    def _note_part(self, samples: list[Sample], options: Options) -> None:
+        count = len(self.network.samples)
+        if len(samples) > 1:
+            options.note("columns", count=count)
+        elif count > 1:
+            options.note("one_sample", row=self.network.samples.index(samples[0]), count=count)
+        if self.layer:
+            options.note("one_layer", layer=options.title(self.layer))
+        learned = [x for layer in self.layers for x in layer.parameters if x.role != "constant"]
+        if (
+            options.backward
+            and options.numbers
+            and any(len(self.snapshot.users[x]) > len(samples) for x in learned)
+        ):
+            options.note("shared")
+        if (
+            options.explains
+            and self.is_whole
+            and (count > 1 or len(self.snapshot.nodes) > FOLD_ABOVE)
+        ):
+            options.note("how_to_open")
