@@ -14,7 +14,7 @@ from pathlib import Path
 MAX_BYTES = 50_000_000
 MAX_COLUMNS = 5_000
 HEADER_WITHIN = 100  # rows from the top
-SEPARATORS = ";\t,|"
+SEPARATORS = "\t;,|"  # a table of one column counts as the first, so its commas split nothing
 TOTALS = ("total", "totals", "grandtotal", "sum", "合计", "总计")
 
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
@@ -104,7 +104,8 @@ def _read_text(path: str | Path, encoding: str) -> str:
         line = content.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} of {path} is not {encoding} text; {advice}") from None
     if "\0" in text:
-        raise ValueError(f"{path} is not {encoding} text; {advice}")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"line {line} of {path} has a NUL byte, which text does not; {advice}")
     return text.removeprefix("\ufeff")
 
 
@@ -144,6 +145,8 @@ def _find_header(text: str, wanted: Sequence[str]) -> tuple[str, int, list[str]]
         widest = max((_filled(cells) for _, cells in rows), default=0)
         for number, cells in rows:
             found = len(names.intersection(map(_plain, cells[:MAX_COLUMNS])))
+            if found and _is_data(number, cells, rows):
+                found = 0
             # A title may hold a wanted name too, but it does not span the table.
             rank = (found, 2 * _filled(cells) > widest > 1, -number, _filled(cells))
             candidates.append((rank, separator, number, cells))
@@ -153,6 +156,15 @@ def _find_header(text: str, wanted: Sequence[str]) -> tuple[str, int, list[str]]
     if not rank[0] and len(header) <= MAX_COLUMNS:
         raise _no_column(wanted[0], [name for name in header if name])
     return separator, number, header
+
+
+def _is_data(number: int, cells: list[str], rows: list[Row]) -> bool:
+    """Whether a row only seems the header, as when a class is given for the column's name."""
+    if not any(n < number and _filled(other) >= _filled(cells) > 1 for n, other in rows):
+        return False
+    below = {place for n, other in rows if n > number for place in enumerate(other) if place[1]}
+    has_number = any(re.fullmatch(r"-?\d[\d.,]*", cell) for cell in cells)
+    return has_number or not below.isdisjoint(enumerate(cells))
 
 
 def _refuse_totals(table: Table) -> None:

@@ -71,6 +71,7 @@ def test_a_quoted_cell_may_hold_separators_and_line_breaks(read):
         ("", "the file is empty"),
         ("a,kind\n", "no data rows"),
         ("a,b\n1,2\n", "no column 'kind'; the columns are 'a', 'b'"),
+        ("a,b\n1,kind\n2,x\n", "no column 'kind'; the columns are 'a', 'b'"),
         ("a,a,kind\n1,2,x\n", "two columns are named 'a'"),
         ("a,kind\n1,x\n1,5,y\n", "row 3 has 3 cells, but the header in row 1 has 2"),
         ("a,b,kind\n1,2,x\n\n1,y\n", "row 4 has 2 cells"),
@@ -132,6 +133,11 @@ def test_a_bad_number_is_named_by_row_and_column(read, cell, problem):
 )
 def test_the_rest_of_the_file_settles_a_doubtful_mark(read, content, number):
     assert read_numbers(read(content), "w").tolist() == [number]
+
+
+def test_a_lone_column_takes_either_mark(read):
+    assert read_numbers(read("w\n1.234", ["w"]), "w").tolist() == [1.234]
+    assert read_numbers(read("w\n1,5", ["w"]), "w").tolist() == [1.5]
 
 
 def test_a_mark_that_nothing_settles_needs_the_option(read):

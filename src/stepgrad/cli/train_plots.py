@@ -1,0 +1,53 @@
+"""The pictures of `stepgrad train --plots`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from stepgrad.autograd.value import Value
+from stepgrad.nn import plots
+from stepgrad.nn.containers import Sequential
+from stepgrad.nn.plot_figure import Plot
+from stepgrad.nn.preprocessing import Categories, Numbers
+from stepgrad.nn.table_training import Trained, loss_for
+
+
+def save_plots(trained: Trained, folder: Path) -> list[str]:
+    """Write each picture as a PNG file, and return the paths."""
+    model, target = trained.model, trained.preprocessing.target
+    X, y = trained.X[trained.train], trained.y[trained.train]
+    figures = {
+        "loss": plots.plot_loss(trained.history),
+        "gradients": plots.plot_gradients(model, X, y, loss=loss_for(target)),
+        "activations": plots.plot_activations(model, X),
+        **_whole_function(trained),
+    }
+    if isinstance(target, Categories):
+        figures["test"] = plots.plot_confusion(*trained.answers(trained.test), target.labels)
+    else:
+        figures["test"] = plots.plot_predictions(*trained.answers(trained.test), target.name)
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [str(folder / f"{name}.png") for name in figures]
+    for figure, path in zip(figures.values(), paths, strict=True):
+        figure.save(path)
+    return paths
+
+
+def _whole_function(trained: Trained) -> dict[str, Plot]:
+    """The boundary or the curve in the table's own units, if there are few enough inputs."""
+    features, target = trained.preprocessing.features, trained.preprocessing.target
+    columns = [column for column in features if isinstance(column, Numbers)]
+    if not len(columns) == len(features) == (2 if isinstance(target, Categories) else 1):
+        return {}
+    X = np.column_stack([column.decode(trained.X[:, i]) for i, column in enumerate(columns)])
+    names = [column.name for column in columns]
+
+    def scale(row: list[Value]) -> list[Value]:
+        return [(x - column.mean) / column.scale for x, column in zip(row, columns, strict=True)]
+
+    if isinstance(target, Categories):
+        model = Sequential(scale, trained.model)
+        figure = plots.plot_boundary(model, X, trained.y, names=names, classes=target.labels)
+        return {"boundary": figure}
+    model = Sequential(scale, trained.model, lambda out: out[0] * target.scale + target.mean)
+    return {"fit": plots.plot_fit(model, X, target.decode(trained.y), names=[*names, target.name])}
