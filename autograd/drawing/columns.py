@@ -71,7 +71,7 @@ def columns_of(
         columns[at].titles.append(options.title(layer))
         columns[at].subtitle = (layer.activation or options.say("linear")) * bool(layer.neurons)
         depth |= dict.fromkeys(new, at - 1) | dict.fromkeys(layer.outputs, at)
-    if len(layers) == len(sample.layers) and network.snapshot.output not in in_sample:
+    if len(layers) == len(sample.layers) and network.loss:
         columns.append(Column([_loss(network, sample)], [options.say("loss")]))
     return [column for column in columns if column.units]
 

@@ -37,6 +37,12 @@ def label(
     return Group(max(width, text_width(text, size, bold)), 1.4 * size, [item])
 
 
+def flush(text: str, size: float, colour: str = style.INK) -> Group:
+    """A label that starts at its left edge, however narrow the font turns out to be."""
+    width = text_width(text, size)
+    return Group(width, 1.4 * size, [Text(-width / 2, 0, text, size, colour, "start")])
+
+
 def slot_width(numbers: Sequence[float], size: float, least: str = "-0.0000") -> float:
     """Room for any of `numbers`, and for a partial sum or a handwritten answer like `least`."""
     return max(text_width(text, size) for text in [least, *map(format_number, numbers)]) + 8

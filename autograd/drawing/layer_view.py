@@ -108,9 +108,7 @@ def draw_layers(
     elif len(blocks) > MAX_BLOCKS:
         options.note("deep", count=len(blocks) - 5)
         places = [0, 1, 2, None, len(blocks) - 2, len(blocks) - 1]
-    output = network.snapshot.output
-    ends_in_loss = not opened and output not in samples[0].outputs
-    return _LayerView(blocks, places, output if ends_in_loss else None, options, rate).scene
+    return _LayerView(blocks, places, None if opened else network.loss, options, rate).scene
 
 
 class _LayerView:

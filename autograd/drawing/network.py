@@ -94,6 +94,7 @@ class Network:
     """What a snapshot holds of a network; `samples` is empty if it holds none.
 
     samples  in the order of the forward pass
+    loss     the output, if it comes after the last layer; else None
     rest     the operations in no sample, in order: the loss, penalties, batch statistics
     """
 
@@ -107,6 +108,7 @@ class Network:
             by_sample.setdefault(sample, []).append(node)
         self.samples = [Sample(_layers(nodes, neuron_of, snapshot)) for nodes in by_sample.values()]
         placed = {node for nodes in by_sample.values() for node in nodes}
+        self.loss = None if snapshot.output in placed else snapshot.output
         self.rest = [node for node in snapshot.nodes if node.rule and node not in placed]
 
 

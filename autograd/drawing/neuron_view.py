@@ -30,12 +30,21 @@ def lists_weights(layer: LayerCall) -> bool:
     return len(layer.neurons) * (len(layer.inputs) + 1) <= MAX_LISTED
 
 
-def draw_neurons(columns: list[Column], options: Options) -> Scene:
-    return _NeuronView(columns, options).scene
+def draw_neurons(
+    columns: list[Column], options: Options, name_weights: bool = True, below: Group | None = None
+) -> Scene:
+    most = MAX_LISTED if options.numbers else MAX_NAMED
+    view = _NeuronView(columns, options, most if name_weights else 0)
+    if below:
+        left, _, right, bottom = view.scene.bounds
+        view.scene.add(*below.at((left + right) / 2, bottom + 36 + below.height / 2))
+    add_footer(view.scene, view.legend(), options.notes, SIZE)
+    return view.scene
 
 
 class _NeuronView:
-    def __init__(self, columns: list[Column], options: Options) -> None:
+    def __init__(self, columns: list[Column], options: Options, most_listed: int) -> None:
+        self.most_listed = most_listed
         self.columns, self.options, self.scene = columns, options, Scene()
         self.place = {unit.node: (at, unit) for at, c in enumerate(columns) for unit in c.units}
         self.has_widths = False
@@ -54,7 +63,6 @@ class _NeuronView:
             for unit in column.units:
                 self._add_unit(column, unit)
         self._add_titles()
-        add_footer(self.scene, self._legend(), options.notes, SIZE)
 
     def _with_shown_links(self, unit: Unit) -> Unit:
         unit.links = [x for x in unit.links if x.source is None or x.source in self.place]
@@ -101,9 +109,9 @@ class _NeuronView:
             for x in item.bounds[::2]
             for y in item.bounds[1::2]
         )
-        column.radius = 17 if brief else max(30, 3 + max(corners))
+        column.radius = 17 if brief else max(30, 5 + max(corners))
         weights = [link.weight for unit in units for link in unit.links if link.weight]
-        if len(weights) <= (MAX_LISTED if self.options.numbers else MAX_NAMED):
+        if len(weights) <= self.most_listed:
             column.tags = self._tags(weights)
         listed = max(len(unit.links) for unit in units) if column.tags else 0
         pitch = max(2 * column.radius + (8 if brief else 22), (TAG + 4) * listed + 18)
@@ -251,7 +259,7 @@ class _NeuronView:
             if column.subtitle:
                 self.scene.add(Text(x, y, shorten(column.subtitle, 20), SIZE, style.MUTED))
 
-    def _legend(self) -> list[tuple[Shape, str]]:
+    def legend(self) -> list[tuple[Shape, str]]:
         say, options = self.options.say, self.options
         legend = []
         if options.numbers and options.forward:

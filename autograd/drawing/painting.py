@@ -13,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.path import Path
+from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
 from stepgrad.autograd.drawing import style
@@ -72,7 +73,8 @@ class Painter(Artist):
         for part in self.scene.items:
             if isinstance(part, Part) and self.frame.lights(*part.keys):
                 self._shape(renderer, halo(part.outline))
-        with quiet_fonts():
+        # Hinting would make small text wider than the room that was left for it.
+        with quiet_fonts(), matplotlib.rc_context({"text.hinting": "no_hinting"}):
             for item in self.scene.flattened():
                 if isinstance(item, Shape):
                     self._shape(renderer, item)
@@ -127,8 +129,6 @@ class Painter(Artist):
 
 @cache
 def _ems(text: str, bold: bool) -> float:
-    from matplotlib.textpath import text_to_path
-
     def inked(text: str) -> float:
         face = font(text, 100, bold)
         return float(text_to_path.get_text_width_height_descent(text, face, False)[0]) / 100

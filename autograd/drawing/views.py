@@ -68,14 +68,18 @@ class Subject:
         sample: int | None = None,
         layer: int | None = None,
         frame: Frame | None = None,
+        has_loss: bool = True,
     ) -> None:
         self.snapshot, self.frame = snapshot, frame or Frame()
-        self.row, self.number = sample, layer
+        self.row, self.number, self.has_loss = sample, layer, has_loss
         self.is_whole = sample is None and layer is None
 
     @cached_property
     def network(self) -> Network:
-        return Network(self.snapshot)
+        network = Network(self.snapshot)
+        if not self.has_loss:
+            network.loss = None
+        return network
 
     @cached_property
     def sample(self) -> Sample:
