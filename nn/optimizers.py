@@ -45,10 +45,12 @@ class Optimizer:
         """Update every parameter, or none if a result is not finite."""
         step, numbers, states = self.steps + 1, [], []
         for value, old in zip(self.params, self.state, strict=True):
-            data, state = self.update(value._data, value._grad, old, step)
+            try:
+                data, state = self.update(value._data, value._grad, old, step)
+            except ArithmeticError as cause:
+                raise self.failure(value) from cause
             if not (isfinite(data) and all(map(isfinite, state))):
-                name = repr(value.label) if value.label else "a parameter"
-                raise NumericalError(f"the {type(self).__name__} update of {name} overflows")
+                raise self.failure(value)
             numbers.append(float(data))
             states.append(state)
         try:
@@ -56,6 +58,10 @@ class Optimizer:
         except KeyboardInterrupt:
             self._commit(numbers, states, step)  # finish, so that no step is left half taken
             raise
+
+    def failure(self, value: Value) -> NumericalError:
+        name = repr(value.label) if value.label else "a parameter"
+        return NumericalError(f"the {type(self).__name__} update of {name} is not finite")
 
     def _commit(self, numbers: list[float], states: list[State], step: int) -> None:
         for value, number in zip(self.params, numbers, strict=True):

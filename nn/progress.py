@@ -21,15 +21,17 @@ class ProgressBar:
         self.enabled = watched if wanted is None else wanted
         self.next_draw = monotonic() + (0 if wanted else PATIENCE)
         self.display: Any = None
+        self.done = 0.0
 
     def report(self, done: float) -> None:
+        self.done = done
         if self.enabled and monotonic() >= self.next_draw:
             self._draw(done)
             self.next_draw = monotonic() + REDRAW
 
     def close(self) -> None:
         if self.display is not None:
-            self._draw(len(self.history.loss))
+            self._draw(self.done)
             if not self.notebook:
                 self.display.stop()
 
