@@ -1,0 +1,69 @@
+"""Every part against PyTorch's numbers, which data/make_reference.py recorded."""
+
+import sys
+
+import numpy as np
+import pytest
+from nn_models import REFERENCE, fit_like_reference, reference_model
+
+from stepgrad import Value, nn, total
+
+
+def assert_close(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=1e-9, atol=1e-13)
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_values_gradients_and_twenty_steps(name):
+    case, model = REFERENCE[name], reference_model(name)
+    outputs = model.batch(case["X"])
+    assert_close([[value.data for value in row] for row in outputs], case["outputs"])
+    (total(map(getattr(nn, case["loss"]), outputs, case["y"])) / len(outputs)).backward()
+    assert_close([value.grad for value in model.parameters()], case["grads"])
+
+    assert_close(fit_like_reference(name, model).loss, case["losses"])
+    assert_close([value.data for value in model.parameters()], case["end"])
+    assert_close(nn.predict(model, case["X"]), case["predictions"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", REFERENCE)
+def test_to_torch_is_equal(name):
+    torch = pytest.importorskip("torch")
+    model, X = reference_model(name), REFERENCE[name]["X"]
+    fit_like_reference(name, model)
+    inputs = torch.tensor(X, dtype=torch.long if name == "embedding" else torch.float64)
+    assert_close(nn.to_torch(model.eval())(inputs).detach(), nn.predict(model, X))
+    equal = nn.to_torch(model.train())
+    assert_close(equal(inputs).detach(), [[value.data for value in row] for row in model.batch(X)])
+    assert sum(p.numel() for p in equal.parameters() if p.requires_grad) == len(model.parameters())
+
+
+@pytest.mark.slow
+def test_to_torch_of_the_remaining_parts():
+    torch = pytest.importorskip("torch")
+    model = nn.Sequential(
+        nn.Recurrent(nn.RNNCell(1, 3, "relu", seed=1)),
+        nn.Dropout(0.3),
+        nn.MLP(3, [3, 3, 2], nn.PReLU(), "sin", seed=0),
+        nn.Neuron(2, Value.tanh, seed=0),
+    ).eval()
+    X = np.random.default_rng(0).normal(size=(4, 3))
+    assert_close(nn.to_torch(model)(torch.tensor(X)).detach()[:, 0], nn.predict(model, X))
+
+
+@pytest.mark.slow
+def test_to_torch_refuses_what_it_cannot_match():
+    pytest.importorskip("torch")
+    with pytest.raises(ValueError, match="only the built-in"):
+        nn.to_torch(nn.MLP(2, [2, 1], lambda z: z * z))
+    tied = nn.Layer(2, 2)
+    tied.neurons[1].b = tied.neurons[0].b
+    with pytest.raises(ValueError, match="tie"):
+        nn.to_torch(tied)
+
+
+def test_to_torch_without_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match="pip install torch"):
+        nn.to_torch(nn.Layer(1, 1))
