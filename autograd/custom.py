@@ -109,13 +109,13 @@ class Kinks:
 
 
 def _count_inputs(name: str, forward: Any, partials: Any) -> int | None:
-    """The required parameters of `partials` after `out`; None if it takes `*inputs`."""
+    """The required parameters of `partials` after `out`; None if both take `*inputs`."""
     if not (callable(forward) and callable(partials)):
         raise TypeError(f"the forward and the partials of {name} must be functions")
-    parameters = inspect.signature(partials).parameters.values()
-    if any(p.kind is p.VAR_POSITIONAL for p in parameters):
-        return None
-    arity = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) - 1
+    required = _required(partials)
+    if required is None:
+        return _required(forward)
+    arity = required - 1
     if arity < 1:
         raise TypeError(f"the partials of {name} take the result, then each input: (out, x)")
     try:
@@ -128,6 +128,16 @@ def _count_inputs(name: str, forward: Any, partials: Any) -> int | None:
     except ValueError:  # some functions written in C, such as math.hypot, have no signature
         pass
     return arity
+
+
+def _required(function: Callable[..., Any]) -> int | None:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return None
+    if any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        return None
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
 
 
 def _checked_forward(name: str, forward: Callable[..., Any]) -> Callable[..., Any]:

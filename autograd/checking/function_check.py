@@ -1,0 +1,69 @@
+"""`check_grad`: test the backward pass of any function of Values at one point."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from functools import cache, partial
+
+from stepgrad.autograd.backward import topological_order
+from stepgrad.autograd.checking.claim import Claim, Point, probing
+from stepgrad.autograd.checking.diagnosis import diagnose_point
+from stepgrad.autograd.checking.mismatch import mismatch
+from stepgrad.autograd.checking.numerical import Verdict
+from stepgrad.autograd.checking.rule_check import Report, first_derivative
+from stepgrad.autograd.derivatives import Function, grad, only_output, variables
+from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.value import Value
+
+
+def check_grad(f: Function, x: Iterable[Value | float]) -> Report:
+    """Compare the gradient of `f` at `x` with a numerical one, or raise `GradientMismatch`.
+
+    `f` takes one list of Values. An input that cannot be judged, as at a kink, gets a warning.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line and the message
+    inputs = variables(list(x), linked=False)
+    if not inputs:
+        raise ValueError("check_grad needs at least one input")
+    point = tuple(v._data for v in inputs)
+    names = [f"x[{i}]" for i in range(len(point))]
+    name = getattr(f, "__name__", "f").replace("<lambda>", "f")
+
+    def value(at: Point) -> float:
+        return only_output(f, variables(at, linked=False))._data
+
+    @cache
+    def gradient(at: Point) -> list[float]:
+        leaves = variables(at, linked=False)
+        return grad(only_output(f, leaves), leaves)
+
+    def component(position: int, at: Point) -> float:
+        return gradient(at)[position]
+
+    unsure = []
+    with probing():
+        grads = gradient(point)  # an error at x itself is the caller's to see
+        for i in range(len(point)):
+            sample = Claim(value, partial(component, i), i).test(point)
+            if sample.verdict is Verdict.WRONG:
+                mistake = diagnose_point(sample, dict(zip(names, grads, strict=True)))
+                culprit = _culprit(only_output(f, inputs))
+                raise mismatch(sample, name, names, "; ".join(filter(None, [culprit, mistake])))
+            if sample.verdict is Verdict.UNSURE:
+                unsure.append(names[i])
+    if unsure:
+        message = f"check_grad could not judge {', '.join(unsure)}: {Verdict.UNSURE.value}"
+        warnings.warn(message, stacklevel=2)
+    return Report(name, len(point) - len(unsure), len(unsure), second_order=0)
+
+
+def _culprit(output: Value) -> str:
+    """The first of the user's operations in the graph whose own local derivative is wrong."""
+    for node in topological_order(output):
+        if node.rule and node.rule.name not in BUILT_IN:
+            for position in range(len(node.inputs)):
+                sample = first_derivative(node.rule, position).test(node.recorded[1:])
+                if sample.verdict is Verdict.WRONG:
+                    return f"the rule of {node.rule.name} is wrong (check_rule can say more)"
+    return ""

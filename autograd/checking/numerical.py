@@ -1,0 +1,153 @@
+"""Numerical derivatives with error bars, and what they say about a claimed derivative.
+
+No one step size suits every function. A long step bends with the curve or crosses a kink, and a
+short one drowns in round-off. So we try a ladder of steps, give each estimate an error bar from
+what the function did at that step and at all shorter ones, and go by the narrowest bar.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from itertools import product
+from math import inf, isfinite, nan, ulp
+from typing import NamedTuple
+
+Curve = Callable[[float], float]  # NaN outside its domain, infinite where it overflows
+
+TOLERANCE = 1e-6  # a smaller relative difference is no mistake: 3.1415927 may stand for pi
+SHARP = 2e-5  # a relative error bar that would expose a mistake of 0.01%
+SAFETY = 6  # each bar is this many times the irregularity that was seen
+RUNG = 5.3  # from one step to the next; not a whole number, lest every step fit one period
+EPSILON = ulp(1.0)
+
+
+class Verdict(Enum):
+    AGREES = "agrees"
+    FLAT = "both are zero, as far as floats can tell"
+    UNSURE = "a kink, a domain edge, overflow or round-off hides the derivative"
+    WRONG = "wrong"
+
+
+class Estimate(NamedTuple):
+    slope: float
+    error: float
+    step: float = nan
+
+    def allows(self, slope: float) -> bool:
+        return abs(slope - self.slope) <= self.error + TOLERANCE * abs(self.slope)
+
+    @property
+    def sharp(self) -> bool:
+        return self.error < SHARP * abs(self.slope)
+
+
+UNKNOWN = Estimate(nan, inf)
+
+
+def judge(f: Curve, claim: Curve, x: float) -> tuple[Verdict, Estimate]:
+    """Whether `claim(x)` is the derivative of `f` at `x`, and the estimate that decides it."""
+    claimed = claim(x)
+    for fraction in (7.3e-4, 7.3e-6):  # most points need no ladder
+        slope, _ = _five_points(f, x, fraction * (abs(x) or 1), 0.0)
+        if abs(slope - claimed) <= TOLERANCE / 10 * abs(slope) < inf:
+            return Verdict.AGREES if slope else Verdict.FLAT, Estimate(slope, abs(slope - claimed))
+
+    size = _size(f, x)
+    estimates = _ladder(f, x, size)
+    best = _narrowest(estimates)
+    if not (isfinite(claimed) and isfinite(best.error)):
+        return Verdict.UNSURE, best
+    if best.allows(claimed):
+        if best.sharp:
+            return Verdict.AGREES, best
+        flat = best.error * max(abs(x), 1) <= 1e-9 * size
+        return Verdict.FLAT if flat else Verdict.UNSURE, best
+
+    # Before we accuse the claim: it has round-off of its own, and may know of finer detail.
+    estimates = _widened(estimates, claim, x)
+    best = _narrowest(estimates)
+    if best.slope == 0:  # far out, round-off can flatten a function: sqrt(x*x + 1) - x
+        best = best._replace(error=best.error + SAFETY * EPSILON * size * 10 * abs(x))
+    witnesses = estimates + _beside(f, x, size)
+    supported = any(e.allows(claimed) and not e.allows(best.slope) for e in witnesses)
+    excused = best is UNKNOWN or best.allows(claimed) or supported
+    return Verdict.UNSURE if excused else Verdict.WRONG, best
+
+
+def estimate(f: Curve, x: float) -> Estimate:
+    return _narrowest(_ladder(f, x, _size(f, x)))
+
+
+def _narrowest(estimates: list[Estimate]) -> Estimate:
+    return min(estimates, key=lambda e: e.error, default=UNKNOWN)
+
+
+def _five_points(f: Curve, x: float, step: float, middle: float) -> tuple[float, float]:
+    """The central difference, and how far the five values are from lying on a cubic."""
+    step = (x + step) - x or step  # a step that floats can take exactly
+    a, b, c, d = f(x - 2 * step), f(x - step), f(x + step), f(x + 2 * step)
+    slope = (8 * (c - b) - (d - a)) / (12 * step) if step else nan
+    return slope, abs((a - middle) + (d - middle) - 4 * ((b - middle) + (c - middle)))
+
+
+def _size(f: Curve, x: float) -> float:
+    """The size of the numbers that `f` probably computes with.
+
+    log(1 + exp(x)) is exactly 0 around x = -50, where it has rounded off numbers near 1.
+    """
+    here, origin, left, right = (abs(y) if isfinite(y) else 0.0 for y in map(f, (x, 0, -1, 1)))
+    return max(here, origin, min(max(left, right), 1e3))
+
+
+def _steps(x: float) -> list[float]:
+    """From the shortest step that floats can take near `x` up to a fraction of max(|x|, 1)."""
+    scales = [abs(x), 1.0] if 0 < abs(x) < 1 else [abs(x) or 1.0]
+    steps: list[float] = []
+    for scale in scales:
+        rungs = [scale / 9.1 / RUNG**k for k in reversed(range(18))]
+        steps += [step for step in rungs if step > 2 * (steps[-1] if steps else 0)]
+    return steps
+
+
+def _ladder(f: Curve, x: float, size: float) -> list[Estimate]:
+    """An estimate for each step, shortest first, until a step leaves the domain."""
+    middle = f(x)
+    estimates: list[Estimate] = []
+    noise = EPSILON * size + ulp(0.0)  # in the values of f, so an estimate suffers noise / step
+    for step in _steps(x):
+        slope, bend = _five_points(f, x, step, middle)
+        if not isfinite(slope + bend):
+            break
+        # A kink shows as a bend, and round-off as both a bend and a drift between steps.
+        noise = max(noise, bend, EPSILON * abs(slope) * (abs(x) + step))
+        drift = abs(slope - estimates[-1].slope) if estimates else inf
+        if estimates:
+            noise = max(noise, drift * estimates[-1].step)
+        estimates.append(Estimate(slope, SAFETY * noise / step, step))
+    return estimates[2:]  # the first two have seen too little noise to know their error
+
+
+def _beside(f: Curve, x: float, size: float) -> list[Estimate]:
+    """Estimates just left and right of `x`. Seen from x itself, a jump looks like round-off."""
+    estimates = []
+    for side, fraction in product((-1, 1), (1e-6, 1e-10, 1e-14)):
+        step = side * fraction * (abs(x) or 1)
+        slope, bend = _five_points(f, x + 3 * step, abs(step), f(x + 3 * step))
+        estimates.append(Estimate(slope, SAFETY * max(bend, EPSILON * size) / (abs(step) or nan)))
+    return estimates
+
+
+def _widened(estimates: list[Estimate], claim: Curve, x: float) -> list[Estimate]:
+    """Each error bar, plus how unevenly the claim varies within that step."""
+    widened = []
+    roughness = 0.0
+    for slope, error, step in estimates:
+        # x itself is left out, so a claim that is wrong at x alone cannot excuse itself.
+        a, b, c, d = (claim(x + k * step) for k in (-2, -1, 1, 2))
+        uneven = abs((d - a) - 2 * (c - b)) + abs((a - b) + (d - c))
+        if not isfinite(uneven):
+            break
+        roughness = max(roughness, uneven)
+        widened.append(Estimate(slope, error + SAFETY * roughness, step))
+    return widened

@@ -1,0 +1,98 @@
+"""Where to test a claim: everywhere a little, and closely where the function does something."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import islice, pairwise, product
+from math import inf, isfinite
+from random import Random
+from statistics import median
+
+from stepgrad.autograd.checking.claim import Claim, Point, attempt
+
+SIMPLE = (1.0, 2.0, -1.0, -2.0, 0.5, -0.5, 3.0, -3.0, 0.0, 10.0, -10.0)
+DECADES = 6  # magnitudes run from 1e-6 to 1e6
+
+Bounds = list[tuple[float, float]]
+
+
+def scattered(claim: Claim, bounds: Bounds, rng: Random) -> list[Point]:
+    """Simple and random points at which the function has a value, simple ones first."""
+
+    def defined(point: Point) -> bool:
+        return isfinite(attempt(claim.function, point))
+
+    def draw(number: Callable[[Random], float]) -> Point:
+        return tuple([into(number(rng), *interval) for interval in bounds])
+
+    simple = list(islice(product(SIMPLE, repeat=len(bounds)), len(SIMPLE) ** 2))
+    points = simple[:: len(bounds)] + [draw(_any_size) for _ in range(120)]
+    points = list(filter(defined, points))
+    values = {attempt(claim.function, point) for point in points}
+    if len(values) < 3:  # a narrow domain or a narrow bump: look much harder, by values alone
+        haystack = filter(defined, (draw(_evenly) for _ in range(30_000 // len(bounds))))
+        needles = (p for p in haystack if attempt(claim.function, p) not in values)
+        points = list(islice(needles, 3)) + points
+    return points
+
+
+def into(x: float, low: float, high: float) -> float:
+    """`x`, moved into a declared interval if it is outside."""
+    if low < x < high:
+        return x
+    if high - low < inf:
+        return low + (high - low) * (0.5 + 0.5 * x / (1 + abs(x)))
+    return low + abs(x) if low > -inf else high - abs(x)
+
+
+def _any_size(rng: Random) -> float:
+    if rng.random() < 0.6:
+        return rng.uniform(-4, 4)
+    return rng.choice((-1, 1)) * 10 ** rng.uniform(-DECADES, DECADES)
+
+
+def _evenly(rng: Random) -> float:
+    return rng.uniform(-1, 1) * rng.choice((1, 4, 10, 10, 120, 1200))
+
+
+def along(claim: Claim, base: Point, bounds: Bounds, rng: Random, count: int) -> list[Point]:
+    """About 3 * `count` points that differ from `base` only in the claim's input."""
+    f, slope = claim.curves(base)
+    start, (low, high) = base[claim.position], bounds[claim.position]
+
+    def grid(first: float, last: float, size: int) -> list[float]:
+        return [first + (last - first) * (i + rng.random()) / size for i in range(size)]
+
+    xs = [start, *grid(-8, 8, 2 * count)]
+    xs += [sign * 10**power for sign in (-1, 1) for power in grid(-DECADES, DECADES, count // 2)]
+    xs = sorted({into(x, low, high) for x in xs})
+    values = {x: f(x) for x in xs}
+    size = median([abs(y) for y in values.values() if isfinite(y)])
+
+    def surprise(a: float, b: float) -> float:
+        """How much of the change from a to b the slopes at the two ends leave unexplained."""
+        if isfinite(f(a)) != isfinite(f(b)):
+            return inf
+        missing = abs(f(b) - f(a) - (b - a) * (slope(a) + slope(b)) / 2)
+        return missing if isfinite(missing) else 0.0
+
+    gaps = [
+        (a, b)
+        for a, b in pairwise(xs)
+        if (found := surprise(a, b)) == inf or found > (abs(values[a]) + abs(values[b]) + size) / 50
+    ]
+    for a, b in sorted(gaps, key=lambda gap: abs(gap[0] - start))[:6]:
+        xs += _close_in(surprise, a, b)
+    xs = [x for x in xs if isfinite(f(x))]
+    xs += [x for x in grid(min(xs), max(xs), count // 4) if isfinite(f(x))]  # for a narrow domain
+    return [(*base[: claim.position], x, *base[claim.position + 1 :]) for x in xs]
+
+
+def _close_in(surprise: Callable[[float, float], float], a: float, b: float) -> Iterator[float]:
+    """Halve the gap towards the domain edge, cliff or steep stretch in it."""
+    for _ in range(30):
+        if b - a < 1e-7 * abs(a):
+            return
+        middle = (a + b) / 2
+        yield middle
+        a, b = (a, middle) if surprise(a, middle) > surprise(middle, b) else (middle, b)
