@@ -38,11 +38,11 @@ def network(model: Module, x: Data = None, *, numbers: bool = True, lang: str = 
     options = _options("forward", lang, numbers, x)
     subject = _predictions(model, x)
     columns = columns_of(subject.network, subject.sample, subject.layers, options)
-    hidden = [column for column in columns[1:-1] if column.subtitle]
+    hidden = [column for column in columns[1:-1] if column.activations]
     columns[0].titles = [options.say("input_layer")]
     for number, column in enumerate(hidden, 1):
         column.titles = [options.say("hidden_layer", number=number)]
-    if columns[-1].subtitle:
+    if columns[-1].activations:
         columns[-1].titles = [options.say("output_layer")]
     return Picture(draw_neurons(columns, options, name_weights=options.numbers), detail="neuron")
 

@@ -36,7 +36,8 @@ def chain_rule(snapshot: Snapshot, sample: Sample, wrt: Node, options: Options) 
         text = format_number(value)
         return [label("=", SIZE), label(text, SIZE, style.BACKWARD, bold)] * options.numbers
 
-    rows, rest = [], wrt.grad
+    rows: list[Group] = []
+    rest = wrt.grad
     for path in paths:
         factors = [hops[below][above] for above, below in pairwise(path)]
         rest -= prod(factors)

@@ -38,7 +38,7 @@ class Unit:
 class Column:
     units: list[Unit] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
-    subtitle: str = ""
+    activations: list[str] = field(default_factory=list)
     # The view fills in the rest.
     left: float = 0  # where lines arrive: at the listed weights, or else at the circles
     right: float = 0
@@ -69,7 +69,8 @@ def columns_of(
         columns[at - 1].units += _abridged(fed, options)
         columns[at].units += _abridged(_units(layer, sample), options)
         columns[at].titles.append(options.title(layer))
-        columns[at].subtitle = (layer.activation or options.say("linear")) * bool(layer.neurons)
+        if layer.neurons:
+            columns[at].activations.append(layer.activation or options.say("linear"))
         depth |= dict.fromkeys(new, at - 1) | dict.fromkeys(layer.outputs, at)
     if len(layers) == len(sample.layers) and network.loss:
         columns.append(Column([_loss(network, sample)], [options.say("loss")]))

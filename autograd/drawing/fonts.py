@@ -14,8 +14,9 @@ def font(text: str, size: float, bold: bool = False, italic: bool = False) -> Fo
     names = families(text)
     # Many fonts have one face only, and matplotlib warns when asked for another.
     weight = "bold" if bold and all(map(_has_bold, names)) else "normal"
-    slant = "oblique" if italic else "normal"
-    return FontProperties(names, slant, "normal", weight, "normal", size)
+    return FontProperties(
+        names, "oblique" if italic else "normal", "normal", weight, "normal", size
+    )
 
 
 def families(text: str) -> list[str]:

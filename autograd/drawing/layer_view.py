@@ -11,14 +11,14 @@ from stepgrad.autograd.drawing import style
 from stepgrad.autograd.drawing.groups import Group, Mark, label, row, slot_width, stack
 from stepgrad.autograd.drawing.matrices import SIZE, Grid, Room, matrix, shape_of
 from stepgrad.autograd.drawing.network import LayerCall, Network, Sample
-from stepgrad.autograd.drawing.options import Options, add_footer
+from stepgrad.autograd.drawing.options import Options, add_footer, symbols
 from stepgrad.autograd.drawing.scene import Bounds, Number, Part, Point, Scene, Text
 from stepgrad.autograd.drawing.shapes import arrow, box
 from stepgrad.autograd.drawing.snapshot import Node
 from stepgrad.autograd.drawing.text import format_number, printable, raised, shorten
 
 MAX_BLOCKS = 7  # a deeper network shows its first and last layers
-HEADER, PAD, ARROW, BETWEEN = 36, 14, 36, 64
+HEADER, PAD, ARROW, BETWEEN = 36, 14, 36, 72
 _COLOURS = {
     "value": (style.FORWARD, style.FORWARD_TINT),
     "grad": (style.BACKWARD, style.BACKWARD_TINT),
@@ -34,6 +34,8 @@ class Block:
     input_name: str
     output_name: str
     feeders: list[int]  # the places of the blocks that feed it; -1 stands for the data
+    shared: bool = False  # whether its weights are used outside it too
+    branches: bool = False  # whether its inputs are
 
     @property
     def layer(self) -> LayerCall:
@@ -78,7 +80,7 @@ def alike(samples: Sequence[Sample]) -> bool:
     return len(shapes) == 1 and len({len(sample.layers[0].inputs) for sample in samples}) == 1
 
 
-def _blocks(samples: Sequence[Sample]) -> list[Block]:
+def _blocks(samples: Sequence[Sample], users: dict[Node, list[Node]]) -> list[Block]:
     blocks: list[Block] = []
     maker = dict.fromkeys(samples[0].layers[0].inputs, -1)
     names = {-1: _indexed("A", 0)}
@@ -88,7 +90,10 @@ def _blocks(samples: Sequence[Sample]) -> list[Block]:
         whole = len(feeders) == 1 and all(x in maker for x in layer.inputs)
         names[at] = _indexed("A" if layer.neurons else "H", layer.number or at + 1)
         source = names[feeders[0]] if whole else _indexed("X", layer.number)
-        blocks.append(Block(calls, source, names[at], feeders))
+        own = {node for call in calls for node in call.nodes}
+        shared = any(not own.issuperset(users[x]) for x in layer.parameters)
+        branches = any(not own.issuperset(users.get(x, ())) for x in layer.inputs)
+        blocks.append(Block(calls, source, names[at], feeders, shared, branches))
         maker |= dict.fromkeys(layer.outputs, at)
     return blocks
 
@@ -101,7 +106,7 @@ def draw_layers(
     rate: float | None = None,
 ) -> Scene:
     """`opened` is one layer of the first sample. With `rate`, the updates are drawn too."""
-    blocks = _blocks(samples)
+    blocks = _blocks(samples, network.snapshot.users)
     places: Sequence[int | None] = range(len(blocks))
     if opened:
         places = [samples[0].layers.index(opened)]
@@ -124,7 +129,9 @@ class _LayerView:
         self.places = places
         self.blocks = [None if at is None else blocks[at] for at in places]
         self.room, self.narrow = Room(5, 4), Room(5, 2)
-        if len(places) == 1:
+        if len(places) > 4:
+            self.room = self.narrow
+        elif len(places) == 1:
             self.room, self.narrow = Room(16, 16), Room(16, 2)
         kinds = ["value"] * options.forward + ["grad"] * options.backward
         kinds += ["update"] * (rate is not None)
@@ -159,11 +166,13 @@ class _LayerView:
             ]
         if kind == "update":
             return [f"{x} := {x} − α d{x}" for x in [w] + [b] * has_bias]
+        # Where gradients also arrive from elsewhere, this layer gives only a part of the sum.
+        gets, passes = ("+=" if also else "=" for also in (block.shared, block.branches))
         return [
             f"d{z} = d{a}" + f" ⊙ {g}′({z})" * bool(g),
-            f"d{w} = d{z} {before}{transposed}",
-            *[f"d{b} = {'Σ ' * (len(block.calls) > 1)}d{z}"] * has_bias,
-            f"d{before} = {w}{transposed} d{z}",
+            f"d{w} {gets} d{z} {before}{transposed}",
+            *[f"d{b} {gets} {'Σ ' * (len(block.calls) > 1)}d{z}"] * has_bias,
+            f"d{before} {passes} {w}{transposed} d{z}",
         ]
 
     def _body(self, block: Block | None, kind: str) -> Group:
@@ -172,8 +181,7 @@ class _LayerView:
         layer = block.layer
         title = Group(label(self._title(block, kind), SIZE, bold=True).width, 1)
         if not layer.neurons:
-            counts = {"operations": len(layer.nodes), "parameters": len(layer.parameters)}
-            lines = [self.options.say(x, count=count) for x, count in counts.items() if count]
+            lines = [self.options.say("operations", count=len(layer.nodes)), symbols(layer)]
             return stack([title, *(label(text, SIZE, style.MUTED) for text in lines)])
         formulas = stack([label(text, SIZE) for text in self._formulas(block, kind)], 3)
         weights = self._matrix(block.name("W"), block.weights, kind, wide=True)
@@ -252,7 +260,7 @@ class _LayerView:
                     [(min(self.link_spans[at][1] + 6, left - ARROW), y), (left, y)], kind
                 )
             else:  # a skip connection goes over the blocks between
-                x, lane = sum(self.link_spans[source]) / 2, top - 22 - 7 * (source % 3)
+                x, lane = sum(self.link_spans[source]) / 2, top - 22 - 6 * (source % 3)
                 start = (x, y - self.links[kind][source].height / 2 - 4)
                 self._add_arrow([start, (x, lane), (left + 28, lane), (left + 28, top)], kind)
             if feeder := source and self.blocks[source - 1]:

@@ -16,7 +16,7 @@ from stepgrad.autograd.drawing.options import Options, add_footer
 from stepgrad.autograd.drawing.scene import Number, Part, Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.shapes import around, box, circle, flow, head, line
 from stepgrad.autograd.drawing.snapshot import Node
-from stepgrad.autograd.drawing.text import format_number, shorten, text_width
+from stepgrad.autograd.drawing.text import format_number, printable, shorten, text_width
 
 SIZE = 18
 MAX_LISTED, MAX_NAMED = 32, 9  # the most weights and biases that a layer lists; without numbers
@@ -137,7 +137,7 @@ class _NeuronView:
         for column in self.columns:
             tags = max((tag.width + 14 + 44 for tag in column.tags.values()), default=0)
             beside = max((group.width for group in column.beside.values()), default=0)
-            title = text_width(self._title(column), SIZE, bold=True)
+            title = text_width(_listing(column.titles), SIZE, bold=True)
             column.left, column.x = x, x + tags + column.radius
             column.right = column.x + column.radius + (beside + 12 if beside else 0)
             x = max(column.right + min(60 + 0.16 * tallest, 200), column.x + title)
@@ -247,17 +247,14 @@ class _NeuronView:
         lines = [unit.name, *map(_spoken, self._entries(unit, False))]
         self.scene.nodes[unit.node.key] = lines, "neuron"
 
-    def _title(self, column: Column) -> str:
-        return shorten(", ".join(dict.fromkeys(column.titles)), 30)
-
     def _add_titles(self) -> None:
         y = min([self.top + 6, *self.lanes.values()]) - 22
-        lift = 25 * any(column.subtitle for column in self.columns)
+        lift = 25 * any(column.activations for column in self.columns)
         for column in self.columns:
             x = (column.x - column.radius + column.right) / 2
-            self.scene.add(Text(x, y - lift, self._title(column), SIZE, bold=True))
-            if column.subtitle:
-                self.scene.add(Text(x, y, shorten(column.subtitle, 20), SIZE, style.MUTED))
+            self.scene.add(Text(x, y - lift, _listing(column.titles), SIZE, bold=True))
+            if column.activations:
+                self.scene.add(Text(x, y, _listing(column.activations), SIZE, style.MUTED))
 
     def legend(self) -> list[tuple[Shape, str]]:
         say, options = self.options.say, self.options
@@ -282,6 +279,11 @@ class _NeuronView:
 
 _INPUT_COLOURS = style.FORWARD_TINT, style.FORWARD
 _WEIGHT_OUTLINE: dict[str, Any] = {"stroke": style.PARAMETER, "width": 1.6}
+
+
+def _listing(names: list[str]) -> str:
+    names = [shorten(printable(name), 24) for name in dict.fromkeys(names)]
+    return ", ".join(names if len(names) <= 2 else [names[0], "…"])
 
 
 def _number(entry: Entry) -> tuple[str, float]:

@@ -1,6 +1,6 @@
 """Finding the neurons in a graph: a weighted sum, then perhaps an activation."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stepgrad.autograd.drawing.snapshot import Node, Snapshot
 from stepgrad.autograd.scope import Scope
@@ -57,7 +57,32 @@ def find_neurons(snapshot: Snapshot) -> list[NeuronCall]:
         else:
             continue
         owner[node] = neuron
+    _share_inputs(neurons)
     return neurons
+
+
+def _share_inputs(neurons: list[NeuronCall]) -> None:
+    """A plain number becomes a new constant for each neuron that is given it.
+
+    Neurons with equal inputs get one set of nodes in their place, which holds the summed gradient.
+    """
+    groups: list[dict[Node, NeuronCall]] = []
+    latest: dict[tuple[Node | float, ...], dict[Node, NeuronCall]] = {}
+    for neuron in neurons:
+        if any(x.role == "constant" for x in neuron.inputs):
+            seen = tuple(x.data if x.role == "constant" else x for x in neuron.inputs)
+            if seen not in latest or neuron.weights[0] in latest[seen]:  # a sample may repeat
+                latest[seen] = {}
+                groups.append(latest[seen])
+            latest[seen][neuron.weights[0]] = neuron
+    for group in groups:
+        copies = map(dict.fromkeys, zip(*(n.inputs for n in group.values()), strict=True))
+        shared = tuple(
+            replace(first, grad=first.grad + sum(x.grad for x in others)) if others else first
+            for first, *others in copies
+        )
+        for neuron in group.values():
+            neuron.inputs = shared
 
 
 def _weighted_sum(z: Node, snapshot: Snapshot) -> NeuronCall | None:

@@ -116,7 +116,8 @@ class _OpView:
 
     def _ports(self) -> tuple[dict[str, float], dict[str, float]]:
         """The height at which each edge leaves and arrives, in an order that avoids crossings."""
-        starts, ends = {}, {}
+        starts: dict[str, float] = {}
+        ends: dict[str, float] = {}
         leaving: dict[Node, dict[float, list[Edge]]] = {node: {} for node in self.nodes}
         for node, edges in self.into.items():
             at = self.column[node]

@@ -41,12 +41,18 @@ class Options:
         """The name of a layer: its own, unless that is the usual one or it has none."""
         if layer.neurons and (usual := re.fullmatch(r"(?:layer)? ?(\d*)", layer.name)):
             return self.say("layer", number=usual[1] or layer.number)
-        operations = dict.fromkeys(printable(x.rule.symbol) for x in layer.nodes if x.rule)
-        return shorten(layer.name or " ".join(operations), 24)
+        return shorten(layer.name, 24) or symbols(layer)
 
     def note(self, phrase: str, **parts: object) -> None:
         if (note := self.say(phrase, **parts)) not in self.notes:
             self.notes.append(note)
+
+
+def symbols(layer: LayerCall) -> str:
+    """The kinds of operation in it."""
+    return shorten(
+        " ".join(dict.fromkeys(printable(x.rule.symbol) for x in layer.nodes if x.rule)), 24
+    )
 
 
 def add_footer(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 
+from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing.columns import MAX_COLUMNS, MAX_NEURONS, columns_of
 from stepgrad.autograd.drawing.highlight import Highlight, highlighted
 from stepgrad.autograd.drawing.layer_view import alike, draw_layers
@@ -17,6 +18,7 @@ from stepgrad.autograd.drawing.snapshot import FOLD_ABOVE, Snapshot
 from stepgrad.autograd.value import Value
 
 DETAILS = ("op", "neuron", "layer")
+MAX_GRAPH = 500_000
 LEAST_SCALE = 0.8  # fitted to a 1920 x 1080 screen, a readable picture shrinks no further
 
 
@@ -44,6 +46,11 @@ def draw(
     options = Options(view, lang, numbers)
     if detail is not None and detail not in DETAILS:
         raise ValueError(f"unknown detail {detail!r}; choose one of {', '.join(DETAILS)}")
+    if isinstance(value, Value) and (size := len(topological_order(value))) > MAX_GRAPH:
+        raise TooLarge(
+            f"too large to draw: it has {size:,} nodes, and the limit is {MAX_GRAPH:,}; "
+            "draw the loss of fewer samples, or an inner Value"
+        )
     snapshot = value if isinstance(value, Snapshot) else Snapshot(value)
     frame = Frame() if highlight is None else Frame(highlight=highlighted(snapshot, highlight))
     subject = Subject(snapshot, sample, layer, frame)
