@@ -67,6 +67,9 @@ class EagerEngine:
             self.epochs_done += 1
         return losses, validation_losses
 
+    def close(self) -> None:
+        """Leave the results in the model and the optimiser. Here they are there already."""
+
     def _whole_step(self, batch: Orders, start: int) -> float:
         steps, before = self.task.optimizer.steps, [value._data for value in self.statistics]
         try:

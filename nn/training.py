@@ -12,6 +12,7 @@ from stepgrad.autograd.mode import RECORD, current_mode
 from stepgrad.autograd.rule import NumericalError
 from stepgrad.nn.arguments import non_negative, positive, whole_number
 from stepgrad.nn.engine import EagerEngine, Orders, Task, predict_eagerly
+from stepgrad.nn.engine_choice import ENGINES, compiled_or_none, pays_to_compile
 from stepgrad.nn.history import History
 from stepgrad.nn.layers import Dropout
 from stepgrad.nn.losses import Loss
@@ -22,8 +23,7 @@ from stepgrad.nn.progress import REDRAW, ProgressBar
 from stepgrad.nn.rows import Rows, as_inputs, as_rows, is_ragged
 from stepgrad.nn.samples import flatten
 
-ENGINES = ("auto", "eager", "compiled")
-ROWS_PER_RUN = 1 << 20  # bounds the memory of the orders that are drawn ahead
+ROWS_PER_RUN = 1 << 18  # bounds the memory of the orders that are drawn ahead
 
 
 def fit(
@@ -79,9 +79,13 @@ def fit(
         _check_batches(task)
         if seed is not None:
             _reseed_dropout(model, seed)
+        pays = pays_to_compile(model, inputs, epochs, task.batch_size)
+        compiled = compiled_or_none(engine, pays, lambda m: m.CompiledEngine(task, bar.report))
+        trainer = compiled or EagerEngine(task, bar.report)
         try:
-            _train(EagerEngine(task, bar.report), epochs, _orders(task, shuffle, seed), history)
+            _train(trainer, epochs, _orders(task, shuffle, seed), history)
         finally:
+            trainer.close()
             bar.close()
     return history
 
@@ -89,7 +93,11 @@ def fit(
 def predict(model: Module, X: Any, *, engine: str = "auto") -> NDArray[np.float64]:
     """The outputs in evaluation mode: shape (rows,) for one output, else (rows, outputs)."""
     _check_model_and_engine(model, engine)
-    outputs = np.array(predict_eagerly(model, as_inputs(X)), dtype=float)
+    inputs = as_inputs(X)
+    with in_mode(model, training=False):
+        pays = pays_to_compile(model, inputs, 0.5, len(inputs))  # half: there is no backward pass
+        compiled = compiled_or_none(engine, pays, lambda m: m.compile_prediction(model, inputs))
+    outputs = compiled() if compiled else np.array(predict_eagerly(model, inputs), dtype=float)
     return outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
 
 
@@ -153,8 +161,6 @@ def _check_model_and_engine(model: object, engine: str) -> None:
         raise TypeError(f"the model must be an nn.Module, not {type(model).__name__}")
     if engine not in ENGINES:
         raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
-    if engine == "compiled":
-        raise NotImplementedError("the compiled engine is not available")
 
 
 def _check_loss_and_optimizer(model: Module, loss: object, optimizer: object) -> None:

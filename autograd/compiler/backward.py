@@ -1,37 +1,42 @@
 """Plans the backward pass: the forward pass's notes, last to first, through the chain rule."""
 
+from itertools import pairwise
+
 from stepgrad.autograd.compiler import dense, kernels
 from stepgrad.autograd.compiler.forward import Edges, Forward, LayerCall, PickCall
-from stepgrad.autograd.compiler.layout import HEADER
 from stepgrad.autograd.compiler.machine import Tape
 
 
 class Backward:
     """Adds weight x d output / d leaf to the gradient of every varying leaf.
 
-    Captured leaves go on adding up from one run of the tape to the next; arguments start from zero.
+    If `accumulate`, captured leaves go on adding up from one run of the tape to the next.
     """
 
-    def __init__(self, forward: Forward) -> None:
+    def __init__(self, forward: Forward, accumulate: bool = False) -> None:
         layout = forward.layout
         self.lanes, self.width = forward.lanes, forward.width
         self._calls = Tape()
         self._waiting = Edges([])
         # Places whose gradient holds something, and those that must be cleared first.
-        self._reached = {layout.seed, *range(HEADER, HEADER + len(layout.captured))}
+        captured = [layout.scalar[at] for at in forward.varying if at in layout.scalar]
+        self._reached = set(layout.scalar.values() if accumulate else ())
         self._cleared: list[int] = []
-        self._edges(Edges([(forward.outputs[0], layout.seed, layout.weight)]))
-        for note in reversed(forward.notes):
+        output = forward.outputs[0]
+        first = self._first_to_reach([output])
+        self._calls.add(kernels.seed(self.lanes, first), output, layout.weight)
+        self._activated: LayerCall | None = None  # its activation is behind us already
+        for earlier, note in reversed([*pairwise([None, *forward.notes])]):
             if isinstance(note, Edges):
                 self._edges(note)
             elif isinstance(note, LayerCall):
-                self._layer(note)
-            else:
+                self._layer(note, earlier)
+            elif note is not None:
                 self._pick(note)
         self._flush()
         spreads = [at for at in layout.spreads if at in forward.varying]
         arguments = forward.varying.intersection(forward.program.arguments)
-        self._need([layout.of(at) for at in (*spreads, *arguments)])
+        self._need([*captured, *map(layout.of, (*spreads, *arguments))])
         forward.spread(self._calls, spreads, backward=True)
         self.tape = self._clearing()
         self.tape.extend(self._calls)
@@ -72,18 +77,30 @@ class Backward:
         kernel = kernels.chain_rule(self.lanes * note.run, self.width, overwrite, note.switches)
         self._calls.add(kernel, len(note.places), *[x for edge in note.places for x in edge])
 
-    def _layer(self, call: LayerCall) -> None:
+    def _layer(self, call: LayerCall, earlier: object) -> None:
         shape, lanes = call.shape, self.lanes
         sums = list(range(call.z, call.z + shape.nout * lanes, lanes))
         if self._reached.isdisjoint(sums):
             return
         self._flush()
         self._need(sums)
+        places = call.weights, call.x, call.z
+        if call.activation and call is not self._activated:
+            kernel = dense.through_activation(call.activation, shape.nout * lanes, self.width)
+            self._calls.add(kernel, call.z)
         if call.to_inputs:
+            activation = None
+            if isinstance(earlier, LayerCall) and (earlier.z, earlier.shape.nout) == (
+                call.x,
+                shape.nin,
+            ):
+                activation, self._activated = earlier.activation, earlier
             overwrite = self._first_to_reach([*range(call.x, call.x + shape.nin * lanes, lanes)])
-            self._calls.add(dense.to_inputs(shape, overwrite), call.weights, call.x, call.z)
+            self._calls.add(dense.to_inputs(shape, overwrite, activation), *places)
         if call.to_weights:
-            self._calls.add(dense.to_weights(shape), call.weights, call.x, call.z)
+            count = (shape.nin + shape.bias) * shape.nout
+            overwrite = self._first_to_reach([*range(call.weights, call.weights + count)])
+            self._calls.add(dense.to_weights(shape, overwrite), *places)
 
     def _pick(self, call: PickCall) -> None:
         result, _, _, *options = call.operands

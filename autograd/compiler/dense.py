@@ -7,8 +7,9 @@ many lanes a vector runs across samples; with one, across neurons.
 from collections.abc import Callable
 from typing import NamedTuple
 
+from stepgrad.autograd.compiler.formula import Formula
 from stepgrad.autograd.compiler.ir import Index, Register, Variable
-from stepgrad.autograd.compiler.kernels import lane_sums
+from stepgrad.autograd.compiler.kernels import lane_sums, tree_sum
 from stepgrad.autograd.compiler.machine import Kernel, kernel
 
 # Sums held in registers at once: enough to keep two multiply-add units busy, and with their
@@ -38,8 +39,8 @@ class Matrix(NamedTuple):
 
 
 @kernel
-def forward(shape: Shape) -> Kernel:
-    """Operands: weights, inputs, sums."""
+def forward(shape: Shape, activation: Formula | None) -> Kernel:
+    """z = W x + b, or the activation of that. Operands: weights, inputs, results."""
     nin, nout, bias, lanes, width = shape
     code = Kernel()
     weights, x, z = (code.values + code.operand() for _ in range(3))
@@ -51,71 +52,96 @@ def forward(shape: Shape) -> Kernel:
         return biases.at(row).splat(size) if lanes > 1 else biases.at(0, column).load(size)
 
     def finish(row: Index, column: Index, total: Register) -> None:
-        code.check(total)
-        Matrix(z, lanes).at(row, column).store(total)
+        result = activation.emit(code, [total], [0])[0] if activation else total
+        Matrix(z, lanes).at(row, column).store(result)
 
     if lanes > 1:
-        _product(
-            Matrix(weights, 1, nout), Matrix(x, lanes), (nout, nin, lanes), width, first, finish
-        )
+        a, b, sizes = Matrix(weights, 1, nout), Matrix(x, lanes), (nout, nin, lanes)
     else:
-        _product(Matrix(x, 0), Matrix(weights, nout), (1, nin, nout), width, first, finish)
+        a, b, sizes = Matrix(x, 0), Matrix(weights, nout), (1, nin, nout)
+    _product(a, b, sizes, width, first, finish, check=code.check)
     return code
 
 
 @kernel
-def to_inputs(shape: Shape, overwrite: bool) -> Kernel:
-    """dx = W dz. Operands: weights, inputs, sums."""
+def to_inputs(shape: Shape, overwrite: bool, activation: Formula | None) -> Kernel:
+    """dx = W dz, and on back through the activation that made x. Operands as for `forward`."""
     nin, nout, _, lanes, width = shape
     code = Kernel()
-    weights = Matrix(code.values + code.operand(), nout)
-    dx, dz = (Matrix(code.grads + code.operand(), lanes) for _ in range(2))
-    finish = _saver(dx, overwrite)
+    weights, inputs = Matrix(code.values + code.operand(), nout), code.operand()
+    x, dx = Matrix(code.values + inputs, lanes), Matrix(code.grads + inputs, lanes)
+    dz = Matrix(code.grads + code.operand(), lanes)
+
+    def finish(row: Index, column: Index, total: Register) -> None:
+        if not overwrite:
+            total += dx.at(row, column).load(total.width)
+        if activation:
+            total = _back_through(activation, x.at(row, column), total)
+        dx.at(row, column).store(total)
+
     if lanes > 1:
-        _product(weights, dz, (nin, nout, lanes), width, _zero(code), finish)
+        _product(weights, dz, (nin, nout, lanes), width, None, finish)
     else:
         _inner_products(dz, weights, (1, nout, nin), width, finish)
     return code
 
 
 @kernel
-def to_weights(shape: Shape) -> Kernel:
-    """dW += x dz, summed over the lanes. Operands: weights, inputs, sums."""
+def through_activation(activation: Formula, count: int, width: int) -> Kernel:
+    """For an activation that `to_inputs` has not taken on. Operand: its results."""
+    code = Kernel()
+    results = code.operand()
+    values, grads = code.values + results, code.grads + results
+    for at, size in code.tiles(count, 2 * width):
+        (grads + at).store(_back_through(activation, values + at, (grads + at).load(size)))
+    return code
+
+
+def _back_through(activation: Formula, result: Register, upstream: Register) -> Register:
+    # The sum is gone, but relu's derivative is the same at its result: 1 or 0, open or closed.
+    (local,) = activation.emit(upstream.code, [result.load(upstream.width)], [1])
+    return (local > 0).select(upstream, 0.0)
+
+
+@kernel
+def to_weights(shape: Shape, overwrite: bool) -> Kernel:
+    """dW = x dz, summed over the lanes. Operands as for `forward`."""
     nin, nout, bias, lanes, width = shape
     code = Kernel()
     dw = Matrix(code.grads + code.operand(), nout)
     x, dz = Matrix(code.values + code.operand(), lanes), Matrix(code.grads + code.operand(), lanes)
+    save = Register.store if overwrite else Register.increase
+
+    def finish(row: Index, column: Index, total: Register) -> None:
+        save(dw.at(row, column), total)
+
     if lanes == 1:
-        _product(x, dz, (nin, 1, nout), width, lambda *at: dw.at(*at[:2]).load(at[2]), _saver(dw))
+        _product(x, dz, (nin, 1, nout), width, None, finish)
     elif nout == 1:
-        _inner_products(dz, x, (1, lanes, nin), width, _saver(dw, False))
+        _inner_products(dz, x, (1, lanes, nin), width, finish)
     else:
-        _inner_products(x, dz, (nin, lanes, nout), width, _saver(dw, False))
+        _inner_products(x, dz, (nin, lanes, nout), width, finish)
     for column, size in code.tiles(nout, width) if bias else ():
         if lanes == 1:
-            dw.at(nin, column).increase(dz.at(column).load(size))
+            finish(nin, column, dz.at(column).load(size))
         else:
             rows = [dz.moved(column).at(k) for k in range(size)]
             parts = [[(row + at).load(width) for at in range(0, lanes, width)] for row in rows]
-            dw.at(nin, column).increase(lane_sums([sum(part[1:], part[0]) for part in parts]))
+            finish(nin, column, lane_sums([*map(tree_sum, parts)]))
     return code
 
 
-First = Callable[[Index, Index, int], Register]
 Finish = Callable[[Index, Index, Register], None]
 
 
-def _zero(code: Kernel) -> First:
-    return lambda row, column, size: code.zero(size)
-
-
-def _saver(matrix: Matrix, overwrite: bool = True) -> Finish:
-    save = Register.store if overwrite else Register.increase
-    return lambda row, column, total: save(matrix.at(row, column), total)
-
-
 def _product(
-    a: Matrix, b: Matrix, sizes: tuple[int, int, int], width: int, first: First, finish: Finish
+    a: Matrix,
+    b: Matrix,
+    sizes: tuple[int, int, int],
+    width: int,
+    first: Callable[[Index, Index, int], Register] | None,
+    finish: Finish,
+    check: Callable[[Register], None] | None = None,
 ) -> None:
     """a @ b, a tile at a time: numbers from `a` times vectors along the rows of `b`."""
     code, (rows, depth, columns) = a.start.code, sizes
@@ -124,7 +150,9 @@ def _product(
         for row, height in code.tiles(rows, _even_tile(rows, min(TILE // len(pieces), 8))):
             left, right = a.moved(row), b.moved(0, column)
             sums = {
-                (i, at): Variable(first(row + i, column + at, size))
+                (i, at): Variable(
+                    first(row + i, column + at, size) if first else code.literal(-0.0, width=size)
+                )
                 for i in range(height)
                 for at, size in pieces
             }
@@ -136,6 +164,9 @@ def _product(
                         total.set(number.times_plus(vectors[at], total.get()))
             for (i, at), total in sums.items():
                 finish(row + i, column + at, total.get())
+            for size in {size for _, size in pieces} if check else ():
+                assert check
+                check(tree_sum([x for total in sums.values() if (x := total.get()).width == size]))
 
 
 def _inner_products(

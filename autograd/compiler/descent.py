@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,11 @@ from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler import loops
 from stepgrad.autograd.compiler.backward import Backward
-from stepgrad.autograd.compiler.evaluate import Array, raise_interrupt
+from stepgrad.autograd.compiler.evaluate import Array, block_size, raise_interrupt
 from stepgrad.autograd.compiler.formula import Formula
 from stepgrad.autograd.compiler.forward import Forward
 from stepgrad.autograd.compiler.ir import Index, Register, Variable
-from stepgrad.autograd.compiler.kernels import lane_sums
+from stepgrad.autograd.compiler.kernels import clear_grads, lane_sums
 from stepgrad.autograd.compiler.layout import HEADER
 from stepgrad.autograd.compiler.loops import Field
 from stepgrad.autograd.compiler.machine import Kernel, Tape, kernel, vector_width
@@ -28,7 +29,7 @@ class Recipe(NamedTuple):
     update: Callable[..., Sequence[Any]]  # (data, grad, *state, step) -> (data, *state)
     states: int
     penalty: Callable[[Any], Sequence[Any]] | None  # data -> (added loss, added gradient)
-    clip: Callable[[Any], Any] | None  # the gradient's norm -> what to multiply it by
+    clip: Callable[[Any], Sequence[Any]] | None  # the gradient's norm -> (what to multiply by,)
 
 
 class Descent:
@@ -43,13 +44,15 @@ class Descent:
         trained: Sequence[Value],
         penalised: Sequence[Value],
         recipe: Recipe,
-        lanes: int,
+        batch_size: int,
     ) -> None:
         width = vector_width()
+        lanes = block_size(program, batch_size, width)
         varying = [at for at, value in program.captured.items() if value.role != "constant"]
         forward = Forward(program, varying, lanes, width)
         layout = self._layout = forward.layout
-        backward = Backward(forward)
+        self.program, self.columns = program, layout.columns
+        backward = Backward(forward, accumulate=batch_size > lanes)
         index = {value: k for k, value in enumerate(layout.captured)}
         self._trained = np.array([index[value] for value in trained], int)
         members = [self._trained, np.array([index[value] for value in penalised], int)]
@@ -65,11 +68,13 @@ class Descent:
         block.extend(backward.tape)
         step = Tape()
         step.add(loops.begin_step())
+        if batch_size > lanes:
+            step.add(clear_grads(width), HEADER, -(-len(index) // (4 * width)))
         step.extend(loops.repeat(block, loops.next_block(lanes)))
         formulas = (
             Formula(recipe.update, recipe.states + 3, strict=False),
             recipe.penalty and Formula(recipe.penalty, 1, strict=False),
-            recipe.clip and Formula(lambda norm: [recipe.clip(norm)], 1, strict=False),  # type: ignore[misc]
+            recipe.clip and Formula(recipe.clip, 1, strict=False),
         )
         step.add(_update(*formulas, count, masked, width), first_state, stride)
         for target, source in zip(program.writes, forward.writes, strict=True):
@@ -77,49 +82,62 @@ class Descent:
 
         self._values, self._grads = layout.memory()
         self._fields = self._values.view(np.int64)
-        self._numbers = self._values[HEADER : HEADER + len(index)]
+        self.captured, self.numbers = layout.captured, self._values[HEADER : HEADER + len(index)]
+        self._lasting = self._values[: HEADER + len(index)]
         tables = self._values[first_state : first_state + stride * (recipe.states + 2 * masked)]
         self._state, masks = np.split(tables.reshape(-1, stride), [recipe.states])
         for mask, part in zip(masks, members, strict=False):
             mask[part] = 1.0
-        self._changing = [
-            (index[v], v) for v in (*trained, *map(program.captured.get, program.writes))
-        ]
         self._run = loops.repeat(step, loops.next_step()).link().bind(self._values, self._grads)
 
     def load(self, state: Array, steps: int) -> None:
         """Read the captured Values, and take a row of optimiser state for each trained one."""
         self._layout.read_captured(self._values)
-        self._grads[HEADER : HEADER + len(self._numbers)] = 0.0
         self._state[:, self._trained] = state.T
-        self._values[Field.COUNT] = steps
+        self._values[Field.COUNT] = self._loaded_at = steps
 
-    def save(self) -> Array:
-        """Write the numbers back into the Values, and return the optimiser's state."""
-        numbers = self._numbers.tolist()
-        for position, value in self._changing:
-            value._data = numbers[position]
-        return self._state[:, self._trained].T
+    def save(self) -> tuple[Array, int]:
+        """Write numbers and gradients back into the Values; return what `load` takes."""
+        steps = int(self._values[Field.COUNT])
+        if steps > self._loaded_at:
+            numbers, grads = (
+                self.numbers.tolist(),
+                self._grads[HEADER:][: len(self.numbers)].tolist(),
+            )
+            for value, number, grad in zip(self.captured, numbers, grads, strict=True):
+                value._data = number
+                if value.role != "constant" and isfinite(grad):
+                    value._grad = grad
+        return self._state[:, self._trained].T, steps
 
     def run(self, rows: Array, order: NDArray[np.int64], bounds: NDArray[np.int64]) -> Array:
         """Step k trains on `rows[order[start:end]]`, with `(start, end) = bounds[k]`.
 
-        Returns each step's loss. If a step meets a number that is not finite, the result ends
-        before it and the memory must be loaded again.
+        Returns each step's loss. It stops short of a step that meets a number that is not finite.
         """
         rows = np.ascontiguousarray(rows, np.float64)
         order, bounds = (
             np.ascontiguousarray(order, np.int64),
             np.ascontiguousarray(bounds, np.int64),
         )
-        if rows.shape[1:] != (self._layout.columns,):
-            raise ValueError(f"expected rows of {self._layout.columns} numbers, not {rows.shape}")
+        if rows.shape[1:] != (self.columns,):
+            raise ValueError(f"expected rows of {self.columns} numbers, not {rows.shape}")
         losses = np.empty(len(bounds))
         addresses = [array.ctypes.data for array in (rows, order, bounds, losses)]
-        self._fields[Field.ROWS : Field.STEPS + 1] = *addresses, 0, len(bounds)
-        if len(bounds) and self._run():
+        before = [(part, part.copy()) for part in (self._lasting, self._state)]
+        steps = len(bounds)
+        while steps:
+            self._fields[Field.ROWS : Field.STEPS + 1] = *addresses, 0, steps
+            try:
+                self._run()
+            finally:  # a failed step may be half taken: go back, and repeat those before it
+                steps, failed = int(self._fields[Field.STEP]), self._fields[Field.STEP] < steps
+                for part, copy in before if failed else ():
+                    part[...] = copy
+            if not failed:
+                break
             raise_interrupt()
-        return losses[: self._fields[Field.STEP]]
+        return losses[:steps]
 
 
 @kernel
@@ -142,7 +160,7 @@ def _update(
     *state, trained, penalised = (first + stride * k for k in range(states + 2))
     added_loss, squares = Variable(code.zero(width)), Variable(code.zero(width))
 
-    def only(mask: Register, at: Index, number: Register, otherwise: Any = 0.0) -> Register:
+    def only(mask: Register, at: Index, number: Register, otherwise: Any = 0.0) -> Any:
         return ((mask + at).load(number.width) > 0).select(number, otherwise) if masked else number
 
     def add(total: Variable, part: Register) -> None:
@@ -150,7 +168,7 @@ def _update(
         total.set(total.get() + part.shuffle(lanes, code.zero(part.width)))
 
     def gradient(at: Index, size: int) -> Register:
-        slope = (grads + at).load(size)
+        slope: Register = (grads + at).load(size)
         if penalty:
             loss, more = penalty.emit(code, [(data + at).load(size)])
             add(added_loss, only(penalised, at, loss))
@@ -169,17 +187,22 @@ def _update(
     loops.write(code, Field.COUNT, step)
     per_step = update.shared({states + 2: step})
     for at, size in code.tiles(count, width if clip or penalty else 2 * width):
-        slope = (grads + at).load(size) * factor.shuffle([0] * size) if clip else gradient(at, size)
-        (grads + at).store(code.zero(size))
+        slope = (grads + at).load(size) if clip else gradient(at, size)
+        if clip:
+            slope = only(trained, at, slope * factor.shuffle([0] * size), slope)
+        if clip or penalty:
+            (grads + at).store(slope)
         places = [data + at, *(row + at for row in state)]
         old = [place.load(size) for place in places]
         new = update.emit(code, [old[0], slope, *old[1:]], shared=per_step)
-        new = [only(trained, at, *pair) for pair in zip(new, old, strict=True)]
-        code.check(sum(new, slope))
-        for place, number in zip(places, new, strict=True):
-            place.store(number)
+        changes = [
+            change for change in zip(places, new, old, strict=True) if change[1] is not change[2]
+        ]
+        code.check(sum([number for _, number, _ in changes], slope))
+        for place, number, previous in changes:
+            place.store(only(trained, at, number, previous))
     loss = (code.values + Field.LOSS.value).load(1) + lane_sums([added_loss.get()])
-    code.check(loss)
+    code.check(loss / (code.values + Field.SHARE.value).load(1))  # eager adds up, then divides
     (loops.read(code, Field.RESULTS) + loops.read(code, Field.STEP)).store(loss)
     return code
 

@@ -12,6 +12,7 @@ from stepgrad.autograd.compiler import kernels, loops
 from stepgrad.autograd.compiler.backward import Backward
 from stepgrad.autograd.compiler.formula import interrupts
 from stepgrad.autograd.compiler.forward import Forward
+from stepgrad.autograd.compiler.layout import HEADER
 from stepgrad.autograd.compiler.loops import Field
 from stepgrad.autograd.compiler.machine import Tape, vector_width
 from stepgrad.autograd.compiler.program import Program
@@ -60,6 +61,7 @@ class Evaluator:
         width, arguments = vector_width(), len(program.arguments)
         forward = Forward(program, program.arguments if gradient else (), lanes or 1, width)
         layout = self._layout = forward.layout
+        self.captured = layout.captured
         self._output = forward.outputs[0]
         tape = Tape()
         if lanes:
@@ -81,7 +83,7 @@ class Evaluator:
         self._tape = tape.link()
         self._idle: list[Workspace] = []  # each running thread takes one
 
-    def _workspace(self) -> Workspace:
+    def _workspace(self, numbers: Array | None = None) -> Workspace:
         try:
             workspace = self._idle.pop()
         except IndexError:
@@ -90,7 +92,9 @@ class Evaluator:
             point = values[row : row + self._layout.columns]
             gradient = grads[row : row + len(self.program.arguments)]
             workspace = Workspace(self._tape.bind(values, grads), values, point, gradient)
-        if self._layout.captured:
+        if numbers is not None:
+            workspace.values[HEADER : HEADER + len(numbers)] = numbers
+        elif self.captured:
             self._layout.read_captured(workspace.values)
         return workspace
 
@@ -99,19 +103,22 @@ class Evaluator:
         workspace = self._workspace()
         workspace.point[:] = point
         if workspace.run():
-            value, *slopes = self._eagerly(workspace.point)
+            value, *slopes = self._eagerly(workspace.point, workspace)
             return value, np.array(slopes)
         result = workspace.values.item(self._output), workspace.gradient.copy()
         self._idle.append(workspace)
         return result
 
-    def many(self, rows: Array) -> Array:
-        """For each row: the outputs, then the gradient. `rows` must be finite."""
+    def many(self, rows: Array, numbers: Array | None = None) -> Array:
+        """For each row: the outputs, then the gradient. `rows` must be finite.
+
+        `numbers`, if given, stand in for those of the captured Values.
+        """
         rows = np.ascontiguousarray(rows, np.float64)
         if rows.shape[1:] != (self._layout.columns,):
             raise ValueError(f"expected rows of {self._layout.columns} numbers, not {rows.shape}")
         results = np.empty((len(rows), len(self._results)))
-        workspace = self._workspace()
+        workspace = self._workspace(numbers)
         state = workspace.values.view(np.int64)
         state[Field.ROWS], state[Field.RESULTS] = rows.ctypes.data, results.ctypes.data
         stride = self.lanes * (WORK_PER_CALL // (self.lanes * self.program.size) + 1)
@@ -122,16 +129,17 @@ class Evaluator:
             done = int(state[Field.CURSOR])
             if failed:
                 for row in range(done, min(done + self.lanes, len(rows))):
-                    results[row] = self._eagerly(rows[row])
+                    results[row] = self._eagerly(rows[row], workspace)
                 done += self.lanes
         self._idle.append(workspace)
         return results
 
-    def _eagerly(self, point: Array) -> list[float]:
+    def _eagerly(self, point: Array, workspace: Workspace) -> list[float]:
         raise_interrupt()
         with using(RECORD):
             leaves = [Value(number, f"x[{k}]") for k, number in enumerate(point.tolist())]
-            outputs = self.program.replay(leaves)
+            numbers = dict(zip(self.captured, workspace.values[HEADER:], strict=False))
+            outputs = self.program.replay(leaves, numbers)
             arguments = leaves[: len(self.program.arguments)]
             slopes = grad(outputs[0], arguments) if self.gradient else []
             return [*(output.data for output in outputs), *slopes]

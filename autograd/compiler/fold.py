@@ -3,7 +3,6 @@
 `sum(w * x for ...) + b` then compiles as well as `dot(w, x, b)` does.
 """
 
-from collections import Counter
 from dataclasses import replace
 
 from stepgrad.autograd import table
@@ -14,8 +13,7 @@ _UNUSED = Instruction(None)
 
 def fold_sums(program: Program) -> Program:
     instructions = list(program.instructions)
-    uses = Counter([source for instruction in instructions for source in instruction.inputs])
-    uses.update([*program.outputs, *program.writes.values()])
+    uses = program.uses()
 
     def only_a_step(at: int, rule: object) -> bool:
         return instructions[at].rule is rule and uses[at] == 1 and instructions[at].guard is None

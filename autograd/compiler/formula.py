@@ -10,10 +10,17 @@ from typing import Any
 
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.ir import Register, Variable
-from stepgrad.autograd.compiler.machine import Kernel
 from stepgrad.autograd.compiler.primitives import C_LIBRARY, CHEAP, POWERS, SERIES, each_lane
 from stepgrad.autograd.compiler.program import Program
-from stepgrad.autograd.compiler.trace import BOTH, CONDITIONS, EITHER, NOT, TraceError, Tracer
+from stepgrad.autograd.compiler.trace import (
+    BOTH,
+    CONDITIONS,
+    EITHER,
+    NOT,
+    TraceError,
+    Tracer,
+    trace,
+)
 from stepgrad.autograd.mode import RECORD, using
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
@@ -39,9 +46,7 @@ class Formula:
     """`function` from numbers to several numbers. A `strict` one checks its every step."""
 
     def __init__(self, function: Callable[..., Iterable[Any]], arity: int, strict: bool) -> None:
-        tracer = _Expander(share=True)
-        with using(tracer):
-            self.program = tracer.finish(list(function(*[tracer.argument() for _ in range(arity)])))
+        self.program = trace(lambda inputs: function(*inputs), arity, _Expander(share=True))
         if self.program.captured or self.program.noise:
             raise TraceError("a formula may use only its arguments and plain numbers")
         self.strict = strict
@@ -66,7 +71,7 @@ class Formula:
 
     def emit(
         self,
-        code: Kernel,
+        code: Any,
         inputs: Sequence[Register],
         outputs: Iterable[int] | None = None,
         shared: dict[int, Register] | None = None,
@@ -127,10 +132,11 @@ class _Lowering:
 
     def _where(self, condition: int, a: int, b: int) -> Register:
         holds = self.flag(condition)
-        return holds.select(self._branch(holds, a), self._branch(holds.binary("xor", 1), b))
+        first = self._branch(condition, holds, a)
+        return holds.select(first, self._branch(condition, holds.binary("xor", 1), b))
 
-    def _branch(self, needed: Register, at: int) -> Register:
-        if not self._costly(at, set()):
+    def _branch(self, condition: int, needed: Register, at: int) -> Register:
+        if not self._costly(condition, at, set()):
             return self.number(at)
         result, before = Variable(self.code.zero(self.width)), dict(self.done)
         with self.code.when(needed.any()):  # skipped when no lane wants it
@@ -138,14 +144,18 @@ class _Lowering:
         self.done = before
         return result.get()
 
-    def _costly(self, at: int, seen: set[int]) -> bool:
-        rule, inputs, _ = self.program.instructions[at]
+    def _costly(self, condition: int, at: int, seen: set[int]) -> bool:
+        """Whether the branch has a costly step of its own. What it only borrows is emitted now."""
+        rule, inputs, guard = self.program.instructions[at]
         if rule is None or at in self.done or at in seen:
             return False
         seen.add(at)
+        if guard is None or guard < condition:
+            self._get(at)
+            return False
         exponent = self.program.constants.get(inputs[-1]) if rule is table.power else None
         cheap = rule in CHEAP or rule in CONDITIONS or rule is table.choose or exponent in POWERS
-        return not cheap or any(self._costly(source, seen) for source in inputs)
+        return any([not cheap, *(self._costly(condition, source, seen) for source in inputs)])
 
 
 class Callback(Rule):
@@ -185,8 +195,9 @@ def rule_formula(
 ) -> Formula:
     """inputs (and a guard) -> the operation's value, then its partial derivatives."""
     # A user's operation may read numbers that have changed since, so it is always traced anew.
-    trace = _remembered if _is_ours(rule) else _trace_rule
-    return trace(rule, arity, partials, guarded, exponent)
+    return (_remembered if _is_ours(rule) else _trace_rule)(
+        rule, arity, partials, guarded, exponent
+    )
 
 
 def _trace_rule(

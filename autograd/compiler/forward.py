@@ -9,9 +9,9 @@ from stepgrad.autograd.compiler.fold import fold_sums
 from stepgrad.autograd.compiler.formula import Formula, rule_formula
 from stepgrad.autograd.compiler.layout import Layout
 from stepgrad.autograd.compiler.machine import Tape
-from stepgrad.autograd.compiler.program import Program
+from stepgrad.autograd.compiler.program import PICK, Program
 from stepgrad.autograd.compiler.schedule import Layer, Operation, find_layers, groups
-from stepgrad.autograd.compiler.trace import DETACH, PICK
+from stepgrad.autograd.compiler.trace import DETACH
 
 
 class Edges(NamedTuple):
@@ -24,6 +24,7 @@ class Edges(NamedTuple):
 
 class LayerCall(NamedTuple):
     shape: dense.Shape
+    activation: Formula | None
     weights: int
     x: int
     z: int
@@ -82,11 +83,13 @@ class Forward:
             self.notes.append(Edges(edges))
         shape = dense.Shape(len(places), len(layer.members), layer.bias, lanes, self.width)
         weights, z = layout.scalar[layer.weights[0]], layout.allocate(list(layer.members))
-        self._calls.add(dense.forward(shape), weights, x, z)
+        relu = rule_formula(table.relu, 1, partials=True, guarded=False, exponent=None)
+        activation = relu if layer.rectified else None
+        self._calls.add(dense.forward(shape, activation), weights, x, z)
         to_weights = not self.varying.isdisjoint(layer.weights)
         if to_inputs or to_weights:
             self.varying.update(layer.members)
-            self.notes.append(LayerCall(shape, weights, x, z, to_inputs, to_weights))
+            self.notes.append(LayerCall(shape, activation, weights, x, z, to_inputs, to_weights))
 
     def _picks(self, members: list[int]) -> None:
         for at in members:

@@ -40,6 +40,15 @@ def apply_rule(
 
 
 @kernel
+def seed(lanes: int, overwrite: bool) -> Kernel:
+    """The output's own gradient is its lane's weight. Operands: the output, the weights."""
+    code = Kernel()
+    output, weight = code.grads + code.operand(), code.values + code.operand()
+    (output.store if overwrite else output.increase)(weight.load(lanes))
+    return code
+
+
+@kernel
 def chain_rule(lanes: int, width: int, overwrite: bool, switches: bool) -> Kernel:
     """grads[input] += grads[node] * values[local]. Operands: count, then those three for each."""
     code = Kernel()
@@ -108,7 +117,7 @@ def spread(lanes: int, width: int, backward: bool) -> Kernel:
         number, node = listed(pair * 2), listed(pair * 2 + 1)
         if backward:
             parts = [(code.grads + node + start).load(width) for start in range(0, lanes, width)]
-            (code.grads + number).increase(lane_sums([sum(parts[1:], parts[0])]))
+            (code.grads + number).increase(lane_sums([tree_sum(parts)]))
         else:
             (code.values + node).store((code.values + number).splat(lanes))
     return code
@@ -132,6 +141,12 @@ def check_finite() -> Kernel:
     with code.loop(count) as index:
         code.check((start + index).load(1))
     return code
+
+
+def tree_sum(vectors: list[Register]) -> Register:
+    """Halves are added side by side, where a running sum would wait for each term."""
+    half = len(vectors) // 2
+    return tree_sum(vectors[:half]) + tree_sum(vectors[half:]) if half else vectors[0]
 
 
 def lane_sums(vectors: list[Register]) -> Register:

@@ -21,12 +21,11 @@ class Layout:
         order = dict.fromkeys([*first, *program.captured])
         self.captured = [program.captured[at] for at in order]
         self.scalar = {at: HEADER + index for index, at in enumerate(order)}
-        self.reserve(len(order), aligned=True)
+        self.reserve(len(order))
         self.spreads: list[int] = []
         self.place = dict(self.scalar) if lanes == 1 else {}
         self._constants: dict[tuple[float, float, int], int] = {}
-        self.seed = self.reserve(lanes, aligned=True)  # its gradient is always 1
-        self.weight = self.reserve(lanes)  # what each lane counts for; 0 in padding
+        self.weight = self.reserve(lanes, aligned=True)  # what each lane counts for; 0 in padding
         self.columns = len(program.arguments) + len(program.noise)
         self.row = self.allocate([*program.arguments, *program.noise])
 
@@ -74,9 +73,7 @@ class Layout:
         for (number, _, lanes), start in self._constants.items():
             values[start : start + lanes] = number
         values[self.weight] = 1.0
-        grads = values[self.gap :]
-        grads[self.seed : self.seed + self.lanes] = 1.0
-        return values, grads
+        return values, values[self.gap :]
 
     def read_captured(self, values: NDArray[np.float64]) -> None:
         values[HEADER : HEADER + len(self.captured)] = [value._data for value in self.captured]

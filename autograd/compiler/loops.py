@@ -6,7 +6,7 @@ A run is a number of steps; a step covers a stretch of `order`, one block of `la
 from enum import IntEnum
 
 from stepgrad.autograd.compiler.ir import Register
-from stepgrad.autograd.compiler.kernels import lane_sums
+from stepgrad.autograd.compiler.kernels import lane_sums, tree_sum
 from stepgrad.autograd.compiler.machine import Kernel, Tape, kernel
 
 
@@ -126,5 +126,5 @@ def add_to_loss(lanes: int, width: int) -> Kernel:
     loss, weight = code.values + code.operand(), code.values + code.operand()
     size = min(lanes, width)
     parts = [(loss + at).load(size) * (weight + at).load(size) for at in range(0, lanes, size)]
-    (code.values + Field.LOSS.value).increase(lane_sums([sum(parts[1:], parts[0])]))
+    (code.values + Field.LOSS.value).increase(lane_sums([tree_sum(parts)]))
     return code

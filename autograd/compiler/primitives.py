@@ -1,8 +1,8 @@
 """The machine forms of the few operations that the rest of the table is written in.
 
-The C library takes one number at a time. The common functions are therefore Taylor series here,
-on whole vectors, after the argument is reduced to where the series converges in about 12 terms.
-They agree with `math` to a few units in the last place; unusual arguments go to the C library.
+The C library takes one number at a time. The common functions are therefore series here, on whole
+vectors, after the argument is reduced to where they converge in about 12 terms.
+They agree with `math` to a few units in the last place.
 """
 
 import math
@@ -26,22 +26,20 @@ def each_lane(function: str, *inputs: Register) -> Register:
     return code.pack([code.call(function, [x.lane(lane) for x in inputs]) for lane in lanes])
 
 
-def _unless_unusual(usual: Register, result: Register, function: str, x: Register) -> Register:
-    answer = Variable(result)
-    with x.code.when(usual.binary("xor", 1).any(), rarely=True):
-        answer.set(usual.select(result, each_lane(function, x)))
-    return answer.get()
-
-
 def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
-    # Neighbouring terms pair up, then the pairs do: less waiting than in Horner's scheme.
-    terms = [x.like(c) for c in coefficients]
-    while len(terms) > 1:
-        pairs = [
-            high.times_plus(x, low) for low, high in zip(terms[::2], terms[1::2], strict=False)
-        ]
-        terms, x = pairs + terms[2 * len(pairs) :], x * x
-    return terms[0]
+    """c0 + c1 x + c2 x**2 + ..."""
+    if x.width <= 4 and len(coefficients) > 4:  # too few lanes to hide the wait for each step
+        even, odd = (_polynomial(x * x, coefficients[k::2]) for k in (0, 1))
+        return odd.times_plus(x, even)
+    result = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = result.times_plus(x, coefficient)
+    return result
+
+
+def _clamp(x: Register, low: float, high: float) -> Register:
+    x = (x < low).select(low, x)
+    return (x > high).select(high, x)
 
 
 def _subtract(x: Register, multiple: Register, constant: Sequence[float]) -> Register:
@@ -54,44 +52,53 @@ def _bits(x: Register) -> Register:
     return x.convert("bitcast", "i64")
 
 
-def _split_exp(x: Register) -> tuple[Register, Register]:
-    """(2**n, e**r - 1), where x = n ln 2 + r."""
-    rounded = x.times_plus(1 / LN2[0], ROUNDER + 1023)
-    r = _subtract(x, rounded - (ROUNDER + 1023), LN2)
-    series = _polynomial(r, [1 / math.factorial(k) for k in range(2, 13)])
-    return _bits(rounded).binary("shl", 52).convert("bitcast", "double"), series.times_plus(
-        r * r, r
-    )
+def _double(bits: Register) -> Register:
+    return bits.convert("bitcast", "double")
+
+
+def _split_exp(x: Register) -> tuple[Register, Register, Register]:
+    """(a, b, e**r - 1), where x = n ln 2 + r and a b = 2**n, which alone might not fit."""
+    x = _clamp(x, -746.0, 710.0)
+    rounded = x.times_plus(1 / LN2[0], ROUNDER + 2 * 1023)
+    r = _subtract(x, rounded - (ROUNDER + 2 * 1023), LN2)
+    series = _polynomial(r, [1 / math.factorial(k) for k in range(1, 13)])
+    half = _bits(rounded).binary("lshr", 1).binary("shl", 52)
+    return _double(half), _double(_bits(rounded).binary("shl", 52) - half), series * r
 
 
 def _exp(x: Register) -> Register:
-    scale, small = _split_exp(x)
-    return _unless_unusual(x.intrinsic("fabs") < 700, scale.times_plus(small, scale), "@exp", x)
-
-
-def _usual_expm1(x: Register) -> Register:
-    scale, small = _split_exp(x)
-    return scale.times_plus(small, scale - 1)
+    a, b, small = _split_exp(x)
+    return a.times_plus(small, a) * b
 
 
 def _expm1(x: Register) -> Register:
-    return _unless_unusual(x.intrinsic("fabs") < 700, _usual_expm1(x), "@expm1", x)
+    a, b, small = _split_exp(x)
+    return (x > 40).select(a.times_plus(small, a) * b, (a * b).times_plus(small, a * b - 1))
 
 
 def _tanh(x: Register) -> Register:
-    size = x.intrinsic("fabs")
-    grown = _usual_expm1((size > 20).select(20.0, size) * 2)
-    return (grown / (grown + 2)).intrinsic("copysign", x)
+    # x = n ln 2 / 2 + r. Lambert's continued fraction gives tanh r as odd / even, and the sum
+    # formula joins that to tanh(n ln 2 / 2) = (2**n - 1) / (2**n + 1) with one division.
+    x = _clamp(x, -20.0, 20.0)
+    rounded = x.times_plus(2 / LN2[0], ROUNDER + 1023)
+    r = (rounded - (ROUNDER + 1023)).times_plus(-LN2[0] / 2, x)
+    square, scale = r * r, _double(_bits(rounded).binary("shl", 52))
+    odd = r * _polynomial(square, [1, 4 / 33, 1 / 495])
+    even = _polynomial(square, [1, 5 / 11, 2 / 99, 1 / 10395])
+    above, below = scale + 1, scale - 1
+    return _clamp(above.times_plus(odd, below * even) / below.times_plus(odd, above * even), -1, 1)
 
 
 def _log(x: Register) -> Register:
     # x = 2**n m with m near 1, and log m = 2 atanh((m - 1) / (m + 1)).
-    n = (_bits(x) - _bits(x.like(math.sqrt(0.5)))).binary("ashr", 52)
-    m = (_bits(x) - n.binary("shl", 52)).convert("bitcast", "double")
+    subnormal = x < 1e-300
+    bits = _bits(subnormal.select(x * 2.0**64, x))
+    n = (bits - _bits(x.like(math.sqrt(0.5)))).binary("ashr", 52)
+    m = _double(bits - n.binary("shl", 52))
     s = (m - 1) / (m + 1)
     series = s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(11)])
-    result = n.convert("trunc", "i32").convert("sitofp", "double").times_plus(LN2[0], series)
-    return _unless_unusual((x > 1e-300).binary("and", x < 1e300), result, "@log", x)
+    twos = n.convert("trunc", "i32").convert("sitofp", "double") - subnormal.select(64.0, 0.0)
+    return (x > 0).binary("and", x < math.inf).select(twos.times_plus(LN2[0], series), math.nan)
 
 
 def _log1p(x: Register) -> Register:
@@ -105,9 +112,10 @@ def _wave(x: Register, shift: float, function: str) -> Register:
     r = _subtract(x, rounded - ROUNDER - shift, PI)
     series = _polynomial(r * r, [(-1) ** k / math.factorial(2 * k + 1) for k in range(1, 11)])
     sine = _bits(series.times_plus(r * r * r, r)).binary("xor", _bits(rounded).binary("shl", 63))
-    return _unless_unusual(
-        x.intrinsic("fabs") < 1e6, sine.convert("bitcast", "double"), function, x
-    )
+    result, huge = Variable(_double(sine)), x.intrinsic("fabs") > 1e6
+    with x.code.when(huge.any(), rarely=True):  # these need more digits of pi
+        result.set(huge.select(each_lane(function, x), result.get()))
+    return result.get()
 
 
 # x**n for the exponents that people write, and those that their derivatives need.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,8 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stepgrad.autograd.functions import pick
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value, constant
+
+# `pick(options, index)` with a traced index. Its inputs are the index, then the options.
+PICK = Rule("pick", pick, lambda *_: (), arity=None)
 
 
 class Instruction(NamedTuple):
@@ -38,6 +42,19 @@ class Program:
         """Nodes and edges: a measure of the work in one run."""
         return sum(1 + len(instruction.inputs) for instruction in self.instructions)
 
+    def uses(self) -> Counter[int]:
+        """How many times each instruction's result is read."""
+        reads = [source for instruction in self.instructions for source in instruction.inputs]
+        return Counter([*reads, *self.outputs, *self.writes.values()])
+
+    def capture(self, values: Iterable[Value]) -> None:
+        """Give these Values a leaf each, even if nothing reads them."""
+        present = set(self.captured.values())
+        for value in dict.fromkeys(values):
+            if value not in present:
+                self.captured[len(self.instructions)] = value
+                self.instructions.append(Instruction(None))
+
     def with_noise(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
         """The rows with a column for each random draw, in the order of an eager run."""
         if not self.noise:
@@ -50,15 +67,19 @@ class Program:
             noise[:, own] = generator.random((len(rows), len(own)))
         return np.hstack([rows, noise])
 
-    def replay(self, point: Sequence[Value]) -> list[Value]:
-        """Run it on the eager engine. `point` holds the arguments, then the noise."""
+    def replay(self, point: Sequence[Value], numbers: Mapping[Value, float]) -> list[Value]:
+        """Run it on the eager engine. `point`: arguments, then noise; `numbers`: the captured."""
         values = dict(zip([*self.arguments, *self.noise], point, strict=True))
         values |= {at: constant(number) for at, number in self.constants.items()}
-        values |= {at: value._as_constant() for at, value in self.captured.items()}
+        values |= {at: constant(numbers[v], v.label) for at, v in self.captured.items()}
         for at, (rule, inputs, guard) in enumerate(self.instructions):
-            if rule is not None:
-                skipped = guard is not None and not values[guard].data
-                values[at] = constant(0.0) if skipped else rule(*[values[i] for i in inputs])
+            if rule is None:
+                continue
+            operands = [values[source] for source in inputs]
+            if guard is not None and not values[guard].data:
+                values[at] = constant(0.0)
+            else:
+                values[at] = pick(operands[1:], operands[0]) if rule is PICK else rule(*operands)
         return [values[at] for at in self.outputs]
 
     def __str__(self) -> str:

@@ -1,6 +1,6 @@
 """Puts a program's instructions into groups that one call of one kernel can run."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Layer(NamedTuple):
     bias: bool
     weights: tuple[int, ...]  # input by input, then the biases
     members: tuple[int, ...]
+    rectified: bool  # the members are then the relu nodes, and their sums need no place
 
 
 class Operation(NamedTuple):
@@ -30,14 +31,18 @@ class Operation(NamedTuple):
 def find_layers(program: Program) -> list[Layer]:
     captured = program.captured.keys()
     rows: dict[tuple[tuple[int, ...], bool], dict[int, tuple[int, ...]]] = defaultdict(dict)
-    for at, (rule, inputs, _) in enumerate(program.instructions):
-        if rule is table.dot and (n := len(inputs) // 2):
+    relu_of = {}
+    for at, (rule, inputs, guard) in enumerate(program.instructions):
+        if rule is table.relu and guard is None:
+            relu_of[inputs[0]] = at
+        elif rule is table.dot and (n := len(inputs) // 2):
             bias = inputs[2 * n :]
             for weights, x in (inputs[:n], inputs[n : 2 * n]), (inputs[n : 2 * n], inputs[:n]):
                 if captured >= {*weights, *bias}:
                     rows[x, bool(bias)][at] = weights + bias
                     break
     # A weight has one place in memory, so it can be in one matrix only, used any number of times.
+    uses = program.uses() if rows else Counter()
     layers, matrices, placed = [], set(), set[int]()
     for (x, has_bias), members in rows.items():
         weights = tuple([w for column in zip(*members.values(), strict=True) for w in column])
@@ -45,7 +50,9 @@ def find_layers(program: Program) -> list[Layer]:
             matrices.add(weights)
             placed.update(weights)
         if weights in matrices:
-            layers.append(Layer(x, has_bias, weights, tuple(members)))
+            rectified = all(at in relu_of and uses[at] == 1 for at in members)
+            results = map(relu_of.__getitem__, members) if rectified else members
+            layers.append(Layer(x, has_bias, weights, tuple(results), rectified))
     return layers
 
 
@@ -55,11 +62,14 @@ def groups(program: Program, layers: list[Layer]) -> Iterator[tuple[Operation | 
     kinds: list[Operation | Layer] = [*layers]
     numbers: dict[object, int] = {}
     kind_of = {at: number for number, layer in enumerate(layers) for at in layer.members}
+    absorbed = {
+        instructions[at].inputs[0] for layer in layers if layer.rectified for at in layer.members
+    }
     users: list[list[int]] = [[] for _ in instructions]
     waiting = [0] * len(instructions)
     ready: dict[int, list[int]] = defaultdict(list)
     for at, (rule, inputs, guard) in enumerate(instructions):
-        if rule is None:
+        if rule is None or at in absorbed:
             continue
         if at in kind_of:  # a layer waits as one, under its first member
             layer = layers[kind_of[at]]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from math import copysign, nan
 from typing import Any, NoReturn
 
 from stepgrad.autograd import table
-from stepgrad.autograd.compiler.program import Instruction, Program
-from stepgrad.autograd.mode import RECORD, Mode
+from stepgrad.autograd.compiler.program import PICK, Instruction, Program
+from stepgrad.autograd.mode import Mode, using
 from stepgrad.autograd.rule import Rule, finite_float, is_number
 from stepgrad.autograd.value import Value
 
@@ -33,13 +33,6 @@ BOTH = _flat("and", min, 2)
 EITHER = _flat("or", max, 2)
 NOT = _flat("not", lambda holds: 1.0 - holds, 1)
 DETACH = _flat("detach", lambda x: x, 1)
-PICK = Rule(
-    "pick",
-    lambda index, *options: RECORD.pick(options, index),
-    lambda out, index, *options: (0.0, *[float(k == index) for k in range(len(options))]),
-    arity=None,
-    switches=True,
-)
 CONDITIONS = {*COMPARE.values(), BOTH, EITHER, NOT}
 
 _ADVICE = "use where() to choose, pick() to index, or detach() to stop a gradient"
@@ -79,12 +72,18 @@ class Traced(Value):
     def __float__(self) -> NoReturn:
         _refuse("float() or a math function on a traced Value")
 
+    def __int__(self) -> int:
+        return int(self.tracer.number(self, "int() of"))
+
     def __index__(self) -> int:
-        return self.tracer.index(self)
+        number = self.tracer.number(self, "indexing a list with")
+        if not number.is_integer():
+            raise TypeError(f"{number} is not a whole number")
+        return int(number)
 
     def __eq__(self, other: object) -> bool:
         if self is not other and (isinstance(other, Traced) or is_number(other)):
-            _refuse("== on a traced Value")
+            return self.tracer.number(self, "== on") == other
         return self is other
 
     def __repr__(self) -> str:
@@ -161,8 +160,8 @@ class Tracer(Mode):
         finally:
             self._guards.pop()
 
-    def index(self, value: Traced) -> int:
-        _refuse("indexing a list with a traced Value")
+    def number(self, value: Traced, purpose: str) -> float:
+        _refuse(f"{purpose} a traced Value")
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
         guard = self._guards[-1].at if self._guards else None
@@ -229,3 +228,12 @@ class Tracer(Mode):
             self._numbers[key] = self._leaf()
             self.program.constants[self._numbers[key]] = number
         return self._numbers[key]
+
+
+def trace(
+    function: Callable[[list[Value]], Iterable[Any]], arguments: int, tracer: Tracer | None = None
+) -> Program:
+    """What `function` does to a list of so many Values to get its outputs."""
+    tracer = tracer or Tracer()
+    with using(tracer):
+        return tracer.finish(list(function([tracer.argument() for _ in range(arguments)])))

@@ -1,0 +1,210 @@
+"""The compiled engine: the eager engine's steps, traced once and run as machine code."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepgrad.autograd import table
+from stepgrad.autograd.compiler.descent import Descent, Recipe
+from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL, Array, Evaluator, block_size
+from stepgrad.autograd.compiler.machine import vector_width
+from stepgrad.autograd.compiler.trace import TraceError
+from stepgrad.nn.engine import EagerEngine, Orders, Task
+from stepgrad.nn.module import Module, in_mode
+from stepgrad.nn.optimizers import Optimizer
+from stepgrad.nn.regularizers import clamp, clip_factor, clip_grad_value
+from stepgrad.nn.rows import Rows
+from stepgrad.nn.samples import flatten
+from stepgrad.nn.tracing import mean_loss, side_by_side, trace_model, undisturbed
+
+NUMBERS_PER_CALL = 1 << 20  # bounds the rows that are copied out ahead, where they must be
+
+
+class CompiledEngine(EagerEngine):
+    """A step that meets a number that is not finite is left to the eager engine, which names the
+    operation, or takes the step if that number did not matter."""
+
+    def __init__(self, task: Task, report: Callable[[float], None]) -> None:
+        super().__init__(task, report)
+        if type(task.optimizer).step is not Optimizer.step:
+            raise TraceError("the optimizer has a step() of its own; define update() instead")
+        self.coupled = task.model.couples_samples
+        self.rows = side_by_side(task.inputs, task.targets)
+        count, size = len(self.rows), task.batch_size
+        self.starts = np.arange(0, count, size)
+        self.sizes = np.minimum(size, count - self.starts)
+        # Coupled samples are traced a whole batch at a time, so a short last batch needs its own.
+        self.descents = {
+            together: self._compile(together)
+            for together in (set(self.sizes.tolist()) if self.coupled else [1])
+        }
+        self.active: Descent | None = None  # the one whose memory is ahead of the Values
+        if task.validation:
+            with in_mode(task.model, training=False):
+                self.scorer = _Scorer(task.model, task.validation, mean_loss(task.loss))
+
+    def _compile(self, together: int) -> Descent:
+        task = self.task
+        example = self.rows[:together].reshape(1, -1) if self.coupled else self.rows
+        tables = (task.inputs, task.targets)
+        program, rows = trace_model(task.model, tables, example, mean_loss(task.loss), self.coupled)
+        if not self.coupled:
+            self.rows = rows
+            if program.writes:
+                raise TraceError("it assigns to a Value for each sample; do that in batch()")
+        if any(value.rule for value in program.captured.values()):
+            raise TraceError("it uses a result computed before training; detach() that first")
+        program.capture([*task.optimizer.params, *self.params])
+        size = 1 if self.coupled else task.batch_size
+        with undisturbed([task.optimizer]):
+            return Descent(program, task.optimizer.params, self.params, _recipe(task), size)
+
+    def run(self, orders: Orders) -> tuple[list[float], list[float]]:
+        task, per_epoch, first = self.task, len(self.starts), self.epochs_done
+        losses, validation_losses = np.empty(len(orders) * per_epoch), []
+        done = 0
+        while done < len(losses):
+            end = (done // per_epoch + 1) * per_epoch if task.validation else len(losses)
+            done += self._steps(orders, done, losses[done:end], first)
+            if task.validation and done == end:
+                validation_losses.append(float(self.scorer.run(self.active).mean()))
+            self.epochs_done = first + done // per_epoch
+            self.report(first + done / per_epoch)
+        shares = self.sizes / len(self.rows)
+        return (losses.reshape(-1, per_epoch) * shares).sum(axis=1).tolist(), validation_losses
+
+    def _steps(self, orders: Orders, first: int, losses: Array, epochs_before: int) -> int:
+        """Take some steps from step `first` on, write down their losses, and say how many."""
+        per_epoch, count = len(self.starts), len(self.rows)
+        size = int(self.sizes[first % per_epoch])
+        descent = self._activate(self.descents[size if self.coupled else 1])
+        program, samples = descent.program, 1 if self.coupled else self.task.batch_size
+        most = WORK_PER_CALL * 8 // (program.size * samples)
+        if self.coupled or program.noise:
+            most = min(most, NUMBERS_PER_CALL // (descent.columns * samples))
+        if len(self.descents) > 1:
+            most = min(most, per_epoch - 1 - first % per_epoch)
+        epoch, batch = np.divmod(
+            np.arange(first, first + min(max(most, 1), len(losses))), per_epoch
+        )
+        # Without shuffling, every epoch is a view of the same order.
+        order, epoch_length = (orders.ravel(), count) if orders.strides[0] else (orders[0], 0)
+        starts, sizes = epoch * epoch_length + self.starts[batch], self.sizes[batch]
+        if self.coupled or program.noise:
+            taken = self._run_on_copies(descent, order, starts, sizes)
+        else:
+            taken = descent.run(self.rows, order, np.column_stack([starts, starts + sizes]))
+        done = len(taken)
+        losses[:done] = taken
+        if done == len(starts):
+            return done
+        self.close()
+        self.epochs_done = epochs_before + int(epoch[done])
+        rows = order[starts[done] : starts[done] + sizes[done]]
+        losses[done] = self._whole_step(rows, int(self.starts[batch[done]]))
+        return done + 1
+
+    def _run_on_copies(
+        self, descent: Descent, order: Orders, starts: NDArray[np.int64], sizes: NDArray[np.int64]
+    ) -> Array:
+        """For steps whose rows must be joined into one, or be given columns of random numbers."""
+        ends = np.cumsum(sizes)
+        rows = self.rows[order[np.arange(ends[-1]) + np.repeat(starts - (ends - sizes), sizes)]]
+        if self.coupled:
+            rows, sizes = rows.reshape(len(sizes), -1), np.ones_like(sizes)
+            ends = np.cumsum(sizes)
+        program, bounds = descent.program, np.column_stack([ends - sizes, ends])
+        states = {g: g.bit_generator.state for g in set(program.noise.values())}
+        losses = descent.run(program.with_noise(rows), np.arange(len(rows)), bounds)
+        if len(losses) < len(bounds):  # give back the random numbers of the steps not taken
+            for generator, state in states.items():
+                generator.bit_generator.state = state
+            program.with_noise(rows[: bounds[len(losses), 0]])
+        return losses
+
+    def _activate(self, descent: Descent) -> Descent:
+        if descent is not self.active:
+            self.close()
+            optimizer = self.task.optimizer
+            descent.load(np.array(optimizer.state, float), optimizer.steps)
+            self.active = descent
+        return descent
+
+    def close(self) -> None:
+        if self.active is not None:
+            optimizer = self.task.optimizer
+            state, optimizer.steps = self.active.save()
+            optimizer.state = list(map(tuple, state.tolist()))
+            if self.task.clip_value:
+                clip_grad_value(optimizer.params, self.task.clip_value)
+            self.active = None
+
+
+def _recipe(task: Task) -> Recipe:
+    def update(data: Any, grad: Any, *rest: Any) -> list[Any]:
+        grad = clamp(grad, task.clip_value) if task.clip_value else grad
+        data, state = task.optimizer.update(data, grad, rest[:-1], rest[-1])
+        return [data, *state]
+
+    def penalty(data: Any) -> list[Any]:
+        terms = [(task.l1, table.absolute, [data]), (task.l2, table.mul, [data, data])]
+        losses, slopes = [], []
+        for strength, rule, inputs in terms:
+            if strength:
+                out = rule(*inputs)
+                losses.append(strength * out)
+                slopes.append(strength * table.total(*rule.partials(out, *inputs)))
+        return [table.total(*losses), table.total(*slopes)]
+
+    def clip(norm: Any) -> list[Any]:
+        return [clip_factor(norm, task.clip_norm)]
+
+    states = task.optimizer.state_size
+    return Recipe(
+        update, states, penalty if task.l1 or task.l2 else None, clip if task.clip_norm else None
+    )
+
+
+class _Scorer:
+    """A model in evaluation mode, compiled for given rows."""
+
+    def __init__(self, model: Module, tables: tuple[Rows, ...], finish: Callable[..., Any]) -> None:
+        rows, coupled = side_by_side(*tables), model.couples_samples
+        rows = rows.reshape(1, -1) if coupled else rows
+        program, self.rows = trace_model(model, tables, rows, finish, coupled)
+        if program.writes:
+            raise TraceError("it assigns to a Value in evaluation mode")
+        self.evaluator = Evaluator(program, False, block_size(program, len(rows), vector_width()))
+        self._sources: dict[Descent, tuple[Array, Orders, Orders]] = {}
+
+    def run(self, training: Descent | None = None) -> Array:
+        """While `training`, the latest numbers are in its memory, not in the Values."""
+        numbers = None
+        if training is not None:
+            if training not in self._sources:
+                theirs = {value: k for k, value in enumerate(training.captured)}
+                mine = self.evaluator.captured
+                shared = [k for k, value in enumerate(mine) if value in theirs]
+                places = np.array([theirs[mine[k]] for k in shared], int)
+                self._sources[training] = (
+                    np.array([v.data for v in mine]),
+                    np.array(shared, int),
+                    places,
+                )
+            numbers, targets, sources = self._sources[training]
+            numbers[targets] = training.numbers[sources]
+        return self.evaluator.many(self.evaluator.program.with_noise(self.rows), numbers)
+
+
+def compile_prediction(model: Module, inputs: Rows) -> Callable[[], Array]:
+    """A function that gives each row's output, in the shape that the model gives it."""
+    shapes = []
+
+    def finish(outputs: list[Any]) -> list[Any]:
+        shapes.append(np.shape(np.array(outputs[0], dtype=object)))
+        return flatten(outputs)
+
+    scorer = _Scorer(model, (inputs,), finish)
+    return lambda: scorer.run().reshape(len(inputs), *shapes[0])

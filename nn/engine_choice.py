@@ -1,0 +1,41 @@
+"""Which engine does a job. The choice never depends on timing, so a seed gives one result."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from stepgrad.nn.module import Module
+from stepgrad.nn.rows import Rows, is_ragged
+
+ENGINES = ("auto", "eager", "compiled")
+Job = TypeVar("Job")
+
+# The eager engine does this much in about the time that loading LLVM and compiling take.
+WORTH_COMPILING = 250_000
+OVERHEAD = 30  # what a sample costs beyond its parameters, counted in parameters
+TRACING = 10  # eager passes that tracing and planning a graph are worth
+
+
+def pays_to_compile(model: Module, inputs: Rows, passes: float, batch_size: int) -> bool:
+    steps = inputs.shape[1] if inputs.ndim > 2 and not is_ragged(inputs) else 1
+    samples, traced = passes * len(inputs), batch_size if model.couples_samples else 1
+    work = (len(model.parameters()) + OVERHEAD) * steps * samples
+    return work >= WORTH_COMPILING and samples >= TRACING * traced
+
+
+def compiled_or_none(engine: str, pays: bool, build: Callable[[Any], Job]) -> Job | None:
+    """`build` gets the module `nn.compiled`. None means that the eager engine is to do the job."""
+    if engine == "eager" or (engine == "auto" and not pays):
+        return None
+    try:
+        return build(import_module("stepgrad.nn.compiled"))
+    except Exception as error:  # if the model is at fault, the eager engine will meet that too
+        if engine == "compiled":
+            raise
+        reason = str(error).partition("\n")[0]
+        print(
+            f"stepgrad: running eagerly, which is slower, as compiling failed: {reason}",
+            file=sys.stderr,
+        )
+        return None
