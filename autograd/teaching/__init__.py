@@ -1,1 +1,14 @@
-"""Walkthroughs and chain-rule paths."""
+"""Backpropagation, step by step.
+
+    Value -> Snapshot -> Steps, by operation, neuron or layer -> text, HTML, slides, Markdown, LaTeX
+
+A step holds its mathematics as a tree (`notation`) and its words from `words.toml`, so each form of
+output is only a way to print the same list.
+"""
+
+from stepgrad.autograd.teaching.chains import Path, Paths, paths
+from stepgrad.autograd.teaching.sheet import Sheet
+from stepgrad.autograd.teaching.steps import Step
+from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
+
+__all__ = ["Path", "Paths", "Sheet", "Step", "Walkthrough", "explain", "paths"]

@@ -1,0 +1,156 @@
+"""`explain`: choose how finely to step, and hold the steps and their picture."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from stepgrad.autograd.drawing import Network, Picture, Sample, Snapshot, draw
+from stepgrad.autograd.drawing.layer_view import alike
+from stepgrad.autograd.teaching import page
+from stepgrad.autograd.teaching.by_layer import layer_steps
+from stepgrad.autograd.teaching.by_neuron import TERMS, count_neuron_steps, neuron_steps
+from stepgrad.autograd.teaching.by_op import count_steps, op_steps
+from stepgrad.autograd.teaching.chains import Paths, snapshot_with
+from stepgrad.autograd.teaching.sheet import Sheet, file_format
+from stepgrad.autograd.teaching.steps import MAX_STEPS, Step, check_length
+from stepgrad.autograd.teaching.text import to_text
+from stepgrad.autograd.teaching.words import Words
+from stepgrad.autograd.value import Value
+
+DETAILS = ("op", "neuron", "layer")
+FORMATS = ("html", "pdf", "png", "svg", "gif", "md", "tex", "txt")
+FEW_NEURONS = 16
+
+
+class Walkthrough:
+    """The forward pass and then the backward pass. One list of `steps` feeds every form."""
+
+    def __init__(
+        self, snapshot: Snapshot, steps: Iterable[Step], detail: str, sample: int | None, say: Words
+    ) -> None:
+        self.steps, self.detail = list(steps), detail
+        self._snapshot, self._sample, self._say = snapshot, sample, say
+
+    @cached_property
+    def picture(self) -> Picture:
+        """Laid out once, on first use: text needs none."""
+        return draw(self._snapshot, detail=self.detail, sample=self._sample, lang=self._say.lang)
+
+    def text(self, colour: bool = False) -> str:
+        """For a terminal; `colour` adds ANSI codes."""
+        return to_text(self.steps, self._say, colour)
+
+    def html(self) -> str:
+        """A whole page that works offline."""
+        return page.walkthrough_page(self.picture, self.steps, self._say)
+
+    def handout(self) -> Sheet:
+        """The graph and all the steps, to print."""
+        return Sheet("walkthrough", self.picture, self.steps, self._say)
+
+    def worksheet(self) -> Sheet:
+        """The graph and the steps, with blanks for every number to work out."""
+        return Sheet("worksheet", self.picture, self.steps, self._say)
+
+    def answer_key(self) -> Sheet:
+        """The worksheet, filled in."""
+        return Sheet("answer_key", self.picture, self.steps, self._say)
+
+    def save(self, path: str | PathLike[str], seconds: float = 2) -> list[Path]:
+        """Write it as the file's extension says, and return the files written.
+
+        .html       the interactive page
+        .pdf        a slide for each step
+        .png .svg   the same slides as numbered files: walk.png gives walk-01.png, walk-02.png, ...
+        .gif        the same slides as an animation, `seconds` each
+        .md .tex    a handout, with the graph in a file beside it
+        .txt        plain text
+        """
+        file = Path(path)
+        format = file_format(file, FORMATS, "walkthrough")
+        if format in ("md", "tex"):
+            return self.handout().save(file)
+        if format in ("html", "txt"):
+            file.write_text(self.html() if format == "html" else f"{self}\n", "utf-8")
+            return [file]
+        from stepgrad.autograd.teaching.slides import Slides
+
+        return Slides(self.picture, self.steps, self._say).save(file, format, seconds)
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        return f"<Walkthrough of {len(self.steps)} steps; print it, or .save(path)>"
+
+    def _repr_html_(self) -> str:
+        return page.framed(self.html(), self._say("walkthrough"))
+
+
+def explain(
+    value: Value,
+    lang: str = "en",
+    detail: str | None = None,
+    *,
+    sample: int | None = None,
+    wrt: Value | None = None,
+) -> Walkthrough:
+    """Backpropagation through `value`, step by step. It changes no `.grad`.
+
+    lang    "en" or "zh"
+    detail  "op", "neuron" or "layer"; left out, a network steps by neuron if it is small
+    sample  which sample of a batch to follow, counted from 0
+    wrt     a Value; a last step then shows the paths that lead to it
+    """
+    say = Words(lang)
+    if detail not in (None, *DETAILS):
+        raise ValueError(f"unknown detail {detail!r}; choose one of {', '.join(DETAILS)}")
+    snapshot = snapshot_with(value, wrt)
+    # Many a formula holds a w*x + b. It takes a scope, or size, to be treated as a network.
+    is_formula = (
+        not any(x.value.scope for x in snapshot.nodes) and count_steps(snapshot) <= MAX_STEPS
+    )
+    if detail is None and sample is None and is_formula:
+        detail = "op"
+    network = Network(snapshot) if detail != "op" else None
+    detail = detail or _choose_detail(network, sample)
+    if network is None or detail == "op":
+        if sample is not None:
+            raise ValueError('sample= needs a network, and detail="neuron" or detail="layer"')
+        advice = 'explain a part of it, or step through a network with detail="layer"'
+        check_length(count_steps(snapshot), advice)
+        steps = list(op_steps(snapshot, say))
+    elif detail == "neuron":
+        chosen = _sample(network, sample)
+        check_length(count_neuron_steps(chosen), 'use detail="layer"')
+        steps = list(neuron_steps(network, chosen, say))
+    else:
+        chosen = _sample(network, sample)
+        check_length(3 + 5 * len(chosen.layers), "explain a part of it")
+        together = sample is None and alike(network.samples)
+        steps = list(layer_steps(network, network.samples if together else [chosen], say))
+    if wrt is not None:
+        steps.append(Paths(snapshot, wrt, say).step())
+    return Walkthrough(snapshot, steps, detail, sample, say)
+
+
+def _choose_detail(network: Network | None, sample: int | None) -> str:
+    if network is None or not network.samples:
+        return "op"
+    neurons = [neuron for layer in _sample(network, sample).layers for neuron in layer.neurons]
+    is_alone = sample is not None or len(network.samples) == 1
+    if len(neurons) < 2 and sample is None and count_steps(network.snapshot) <= 200:
+        return "op"
+    is_small = len(neurons) <= FEW_NEURONS and all(len(x.inputs) < TERMS for x in neurons)
+    return "neuron" if is_small and is_alone else "layer"
+
+
+def _sample(network: Network, sample: int | None) -> Sample:
+    if not network.samples:
+        raise ValueError('this graph has no neurons or layers; explain it with detail="op"')
+    if sample not in (None, *range(len(network.samples))):
+        raise ValueError(f"sample must be from 0 to {len(network.samples) - 1}, not {sample!r}")
+    return network.samples[sample or 0]

@@ -1,0 +1,132 @@
+"""`stepgrad explain`: the value of a formula, its gradients, and every step on the way."""
+
+import argparse
+import io
+import json
+import re
+import sys
+from pathlib import Path
+
+from stepgrad.autograd.derivatives import grad
+from stepgrad.autograd.drawing import FORMATS as PICTURES
+from stepgrad.autograd.drawing import draw, printable
+from stepgrad.autograd.teaching import explain, paths
+from stepgrad.autograd.teaching.sheet import file_format
+from stepgrad.autograd.teaching.text import to_text
+from stepgrad.autograd.teaching.words import Words
+from stepgrad.autograd.value import Value
+from stepgrad.cli import Parser
+from stepgrad.cli.formula import Formula, parse
+
+WALKTHROUGHS = ("html", "md", "tex", "gif", "txt")
+FORMS = {
+    "slides": "a slide for each step: one .pdf, or numbered .png or .svg files",
+    "handout": "the graph and all the steps, to print",
+    "worksheet": "the graph and the steps with blanks",
+    "key": "the worksheet's answers",
+}
+
+
+def _arguments(argv: list[str]) -> argparse.Namespace:
+    parser = Parser("explain")
+    parser.epilog = 'example: stepgrad explain "tanh(w*x + b)" w=-3 x=2 b=6.5 -o walk.html'
+    parser.add_argument("formula", help='in quotes, such as "u = a*b; u + sin(u)"')
+    parser.add_argument("variables", nargs="*", metavar="NAME=NUMBER", help="such as x=2 or t=pi/4")
+    parser.add_argument("--wrt", metavar="NAME", help="also show the chain-rule paths to this name")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="the picture as .svg, .png, .pdf or .dot; the steps as .html, .md, .tex, .gif or .txt",
+    )
+    forms = parser.add_mutually_exclusive_group()
+    for form, meaning in FORMS.items():
+        forms.add_argument(
+            f"--{form}", dest="form", action="store_const", const=form, help=f"-o writes {meaning}"
+        )
+    parser.add_argument("--view", choices=("forward", "backward", "both"), help="of the picture")
+    parser.add_argument("--lang", default="en", help="en or zh")
+    parser.add_argument("--brief", action="store_true", help="print the result without the steps")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    # argparse would take "-x^2" for an option. With a space in front it is plain text.
+    is_option = re.compile(r"-[oh]|--[a-z]{2,}(=.*)?|--", re.DOTALL).fullmatch
+    guarded = [
+        f" {word}" if word.startswith("-") and not is_option(word) else word for word in argv
+    ]
+    arguments = parser.parse_intermixed_args(guarded)
+    if arguments.form and not arguments.output:
+        raise ValueError(f"--{arguments.form} needs a file to write: add -o FILE")
+    return arguments
+
+
+def main(argv: list[str]) -> int:
+    arguments = _arguments(argv)
+    say = Words(arguments.lang)
+    formula = parse(arguments.formula, arguments.variables)
+    output, variables = formula.output, formula.variables
+    grads = dict(zip(variables, grad(output, variables.values()), strict=True))
+    wrt = None if arguments.wrt is None else formula.find(arguments.wrt)
+    found = None if wrt is None else paths(output, wrt, say.lang)
+    written = _write(arguments, output, wrt) if arguments.output else []
+
+    if arguments.json:
+        result: dict[str, object] = {"value": output.data, "grads": grads}
+        if found:
+            largest = [{"factors": x.factors, "product": x.product} for x in found.largest()]
+            result["paths"] = {"count": found.count, "total": found.total, "largest": largest}
+        print(json.dumps(result))
+        return 0
+    parts = []
+    if not arguments.brief:
+        # The table below says what the last step would, with more digits.
+        steps = explain(output, say.lang, "op").steps[:-1]
+        parts.append(to_text(steps, say, colour=sys.stdout.isatty()))
+    parts += [str(found)] if found else []
+    _print("\n\n".join([*parts, _table(formula, grads, say)]))
+    if written:
+        more = f" … {written[-1]}" if len(written) > 2 else f", {written[-1]}" * (len(written) - 1)
+        _print("\n" + say("wrote", files=printable(f"{written[0]}{more}")))
+    return 0
+
+
+def _write(arguments: argparse.Namespace, output: Value, wrt: Value | None) -> list[Path]:
+    file, form = arguments.output, arguments.form
+    choices = ("pdf", "png", "svg", "gif") if form == "slides" else (*PICTURES, *WALKTHROUGHS)
+    format = file_format(file, choices, "slide" if form == "slides" else "graph")
+    if format in PICTURES and not form:
+        # There is nothing to pick out if the output does not depend on it.
+        highlight = wrt if wrt is not None and paths(output, wrt).count else None
+        view = arguments.view or "both"
+        return [draw(output, view, "op", highlight=highlight, lang=arguments.lang).save(file)]
+    if arguments.view:
+        raise ValueError("--view is for pictures; the steps always show both passes")
+    walk = explain(output, arguments.lang, "op", wrt=wrt)
+    sheets = {"handout": walk.handout, "worksheet": walk.worksheet, "key": walk.answer_key}
+    return sheets[form]().save(file) if form in sheets else walk.save(file)
+
+
+def _table(formula: Formula, grads: dict[str, float], say: Words) -> str:
+    from rich.cells import cell_len
+
+    rows = [(say("variable"), say("value"), say("gradient"))]
+    rows += [(x, f"{formula.variables[x].data:.10g}", f"{grads[x] + 0:.10g}") for x in grads]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = [f"{formula.output.label or say('value')} = {formula.output.data:.10g}", ""]
+    for name, *numbers in rows:
+        gaps = [" " * (w - cell_len(x)) for w, x in zip(widths, (name, *numbers), strict=True)]
+        lines.append(f"{name}{gaps[0]}   {gaps[1]}{numbers[0]}   {gaps[2]}{numbers[1]}")
+    return "\n".join(lines if grads else lines[:1])
+
+
+def _print(text: str) -> None:
+    """In colour on a terminal; as plain UTF-8 text when piped."""
+    if sys.stdout.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        Console(soft_wrap=True).print(Text.from_ansi(text))
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    print(text)
