@@ -173,7 +173,7 @@ def _name(function: Activation) -> str:
 def _predictions(model: Module, x: Data, layer: int | None = None) -> Subject:
     outputs, _ = _run(model, x)
     # A graph has one last node. This one only gathers the outputs, and is not drawn.
-    gathered = total(a for output in outputs for a in _listed(output))
+    gathered = total(-a for output in outputs for a in _listed(output))
     return Subject(Snapshot(gathered), layer=layer, has_loss=False)
 
 

@@ -15,7 +15,7 @@ def font(text: str, size: float, bold: bool = False, italic: bool = False) -> Fo
     # Many fonts have one face only, and matplotlib warns when asked for another.
     weight = "bold" if bold and all(map(_has_bold, names)) else "normal"
     return FontProperties(
-        names, "oblique" if italic else "normal", "normal", weight, "normal", size
+        family=names, style="oblique" if italic else "normal", weight=weight, size=size
     )
 
 

@@ -73,11 +73,12 @@ def _indexed(letter: str, number: int) -> str:
 
 def alike(samples: Sequence[Sample]) -> bool:
     """Whether they went through the same layers, and so can be the columns of one matrix."""
-    shapes = {
-        tuple((x.name, len(x.outputs), *(n.weights[0] for n in x.neurons)) for x in sample.layers)
-        for sample in samples
-    }
-    return len(shapes) == 1 and len({len(sample.layers[0].inputs) for sample in samples}) == 1
+
+    def outline(layer: LayerCall) -> tuple[object, ...]:
+        weights = (neuron.weights[0] for neuron in layer.neurons)
+        return layer.name, len(layer.inputs), len(layer.outputs), *weights
+
+    return len({tuple(map(outline, sample.layers)) for sample in samples}) == 1
 
 
 def _blocks(samples: Sequence[Sample], users: dict[Node, list[Node]]) -> list[Block]:

@@ -42,7 +42,9 @@ def lay_out(nodes: Sequence[Node], heights: Mapping[Node, float], gap: float) ->
         sources = [x for x in dict.fromkeys(node.inputs) if x in column] if own else [node]
         weight = 1 if own else 4  # long edges stay straight
         lines += [f"{names[source, at - 1]} -> {name} [weight={weight}]" for source in sources]
-    effort = "" if len(lines) < 600 else "nslimit=1 mclimit=0.1"
+    # Left to itself, Graphviz polishes a large graph for minutes.
+    polish = min(1, (1500 / len(lines)) ** 2)
+    effort = "" if len(lines) < 600 else f"nslimit={polish:.4f} mclimit={polish / 4:.4f}"
     heights_found = _graphviz(
         f"digraph {{ graph [rankdir=LR splines=none nodesep={gap / 72:.3f} {effort}]\n"
         'node [shape=box fixedsize=true label=""]\n' + "\n".join(lines) + "}"

@@ -98,7 +98,7 @@ class _NeuronView:
             name = label(shorten(unit.name, 16), SIZE, bold=True)
             numbers = [cell(entry) for entry in entries[unit]]
             if brief:
-                column.faces[unit] = label(str(unit.place), SIZE if unit.place < 100 else 13)
+                column.faces[unit] = label(str(unit.place), SIZE if unit.place < 100 else 14)
                 column.beside[unit] = row(numbers, 2)
             else:
                 column.faces[unit] = stack([name, *numbers])

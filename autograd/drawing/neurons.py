@@ -57,8 +57,16 @@ def find_neurons(snapshot: Snapshot) -> list[NeuronCall]:
         else:
             continue
         owner[node] = neuron
+    if any(_in_layer(neuron.z.value.scope) for neuron in neurons):
+        neurons = [neuron for neuron in neurons if not _could_be_loss(neuron)]
     _share_inputs(neurons)
     return neurons
+
+
+def _could_be_loss(neuron: NeuronCall) -> bool:
+    """Cross-entropy's sum of target * log(p) has the form of a bare neuron."""
+    is_bare = neuron.bias is None and neuron.a is neuron.z and neuron.z.value.scope is None
+    return is_bare and neuron.weights[0].role != "parameter"
 
 
 def _share_inputs(neurons: list[NeuronCall]) -> None:

@@ -1,7 +1,7 @@
 """The picture by operation: a card for each Value, and a tag with each edge's local derivative."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any
 
 from stepgrad.autograd.drawing import style
@@ -63,6 +63,12 @@ class _OpView:
         self.caption_width = max(text_width(options.say(x), SMALL) for x in ("value", "grad"))
         self.heights = {node: self._height(node) for node in nodes}
         self.column, self.y = lay_out(nodes, self.heights, gap=20)
+        self.turns: dict[Node, list[int]] = {node: [] for node in nodes}
+        for (node, at), y in self.y.items():  # where the edges from each node change height
+            if at > self.column[node] and (
+                at - 1 == self.column[node] or y != self.y[node, at - 1]
+            ):
+                self.turns[node].append(at)
         self._measure_columns()
         starts, ends = self._ports()
         for edge in self.edges:
@@ -139,9 +145,10 @@ class _OpView:
         carries = self.options.backward and edge.source.role != "constant"
         # The line stops short under an arrowhead, or it would blunt the tip.
         points: list[Point] = [(tail[0] + 4 * carries, start), (tail[0] + HEAD, start)]
-        for at in range(first + 1, last):
-            y = self.y[edge.source, at]
-            points += [(self.entries[at], y), (self.rights[at] + HEAD, y)]
+        for at in takewhile(lambda at: at < last, self.turns[edge.source]):
+            level = (self.rights[at - 1] + HEAD, points[-1][1])
+            points += [level, (self.entries[at], self.y[edge.source, at])]
+        points.append((self.rights[last - 1] + HEAD, points[-1][1]))
         points += [(self.entries[last], end), (tip[0] - 4 * self.options.forward, end)]
         colour = style.BACKWARD if carries and not self.options.forward else style.LINE
         curve = flow(points, stroke=colour, width=1.6, dashed=carries and not edge.is_open)

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from io import BytesIO
 from math import sqrt
 from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.path import Path
@@ -22,6 +23,7 @@ from stepgrad.autograd.drawing.scene import DASH, Frame, Number, Part, Scene, Sh
 from stepgrad.autograd.drawing.shapes import halo, slot
 from stepgrad.autograd.drawing.text import SUPERSCRIPT_SCALE, runs
 
+_EM = text_to_path.FONT_SCALE  # the size of matplotlib's outlines
 PIXELS_PER_INCH = 96
 MAX_SIDE, MAX_PIXELS = 30_000, 40e6  # a larger PNG is scaled down to this
 MAX_INCHES = 200  # the largest page that PDF readers open
@@ -69,12 +71,12 @@ class Painter(Artist):
             .scale(self.scale, -self.scale)
             .translate((x + across / 2) * whole.width, (y + up / 2) * whole.height)
         )
+        self.is_raster = isinstance(renderer, RendererAgg)
         self.points = self.scale / renderer.points_to_pixels(1.0)
         for part in self.scene.items:
             if isinstance(part, Part) and self.frame.lights(*part.keys):
                 self._shape(renderer, halo(part.outline))
-        # Hinting would make small text wider than the room that was left for it.
-        with quiet_fonts(), matplotlib.rc_context({"text.hinting": "no_hinting"}):
+        with quiet_fonts():
             for item in self.scene.flattened():
                 if isinstance(item, Shape):
                     self._shape(renderer, item)
@@ -109,6 +111,8 @@ class Painter(Artist):
         pen.restore()
 
     def _text(self, renderer: Any, text: Text) -> None:
+        if self.is_raster and text.size * self.scale < 2:
+            return  # a speck, in a picture that had to be scaled down
         pieces = [
             (piece, up, text.size * (SUPERSCRIPT_SCALE if up else 1))
             for piece, up in runs(text.text)
@@ -117,20 +121,31 @@ class Painter(Artist):
         x = text.x - sum(widths) * {"start": 0, "middle": 0.5, "end": 1}[text.anchor]
         pen = renderer.new_gc()
         pen.set_foreground(text.colour)
+        pen.set_linewidth(0)
+        pen.set_snap(False)
         for (piece, up, size), width in zip(pieces, widths, strict=True):
             left, base = self.place.transform((x, text.baseline - 0.4 * text.size * up))
-            if renderer.flipy():
-                base = renderer.get_canvas_width_height()[1] - base
-            face = font(piece, size * self.points, text.bold, text.italic)
-            renderer.draw_text(pen, left, base, piece, face, 0)
+            if self.is_raster:  # outlines are kept from one frame to the next
+                outline = _outline(piece, text.bold, text.italic)
+                place = Affine2D().scale(size * self.scale / _EM).translate(left, base)
+                renderer.draw_path(pen, outline, place, to_rgba(text.colour))
+            else:  # real text, which can be searched and copied
+                base = renderer.get_canvas_width_height()[1] - base if renderer.flipy() else base
+                face = font(piece, size * self.points, text.bold, text.italic)
+                renderer.draw_text(pen, left, base, piece, face, 0)
             x += width
         pen.restore()
 
 
-@cache
-def _ems(text: str, bold: bool) -> float:
-    def inked(text: str) -> float:
-        face = font(text, 100, bold)
-        return float(text_to_path.get_text_width_height_descent(text, face, False)[0]) / 100
+@lru_cache(maxsize=4096)
+def _outline(text: str, bold: bool, italic: bool) -> Path:
+    points, codes = text_to_path.get_text_path(font(text, _EM, bold, italic), text)
+    return Path(points, codes) if len(points) else Path([(0, 0)])
 
-    return inked(f"|{text}|") - inked("||")  # the bars make spaces at the ends count
+
+@lru_cache(maxsize=4096)
+def _ems(text: str, bold: bool) -> float:
+    """The width of `text` at size 1. The bars around it make spaces at its ends count."""
+    barred = f"|{text}|"
+    width = text_to_path.get_text_width_height_descent(barred, font(text, _EM, bold), False)[0]
+    return float(width) / _EM - (_ems("", bold) if text else 0)

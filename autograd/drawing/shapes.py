@@ -45,7 +45,7 @@ def line(points: Sequence[Point], **paint: Any) -> Shape:
 def flow(points: Sequence[Point], **paint: Any) -> Shape:
     """A curve through `points` that is level at each of them."""
     steps: list[Step] = []
-    for (x1, y1), (x2, y2) in pairwise(points):
+    for (x1, y1), (x2, y2) in pairwise(dict.fromkeys(points)):
         middle = (x1 + x2) / 2
         steps.append(((x2, y2),) if y1 == y2 else ((middle, y1), (middle, y2), (x2, y2)))
     return Shape(points[0], steps, **paint)

@@ -11,8 +11,8 @@ PANEL = "#eef1f5"
 MARKER = "#ffdf5e"  # the highlighter pen
 
 FONTS = (
-    "'Helvetica Neue', Arial, 'Liberation Sans', 'PingFang SC', 'Microsoft YaHei', "
-    "'Noto Sans CJK SC', sans-serif"
+    "'Helvetica Neue', Arial, 'Liberation Sans', 'DejaVu Sans', 'PingFang SC', "
+    "'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
 )
 
 State = Literal["final", "partial", "pending", "blank", "hidden"]

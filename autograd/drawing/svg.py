@@ -111,7 +111,7 @@ def _text(text: Text) -> str:
         shift, lift = lift - 0.4 * text.size * up, 0.4 * text.size * up
         size = f' font-size="{_n(text.size * SUPERSCRIPT_SCALE)}"' * up
         piece = escape(piece, quote=False)
-        content += f'<tspan dy="{_n(shift)}"{size}>{piece}</tspan>' if shift else piece
+        content += f'<tspan dy="{_n(shift)}"{size}>{piece}</tspan>' if shift or up else piece
     font = ' font-weight="bold"' * text.bold + ' font-style="italic"' * text.italic
     return (
         f'<text x="{_n(text.x)}" y="{_n(text.baseline)}" font-size="{_n(text.size)}" '

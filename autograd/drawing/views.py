@@ -13,13 +13,13 @@ from stepgrad.autograd.drawing.neuron_view import draw_neurons, lists_weights
 from stepgrad.autograd.drawing.op_view import draw_ops
 from stepgrad.autograd.drawing.options import Options
 from stepgrad.autograd.drawing.picture import Picture
-from stepgrad.autograd.drawing.scene import Frame, Scene
+from stepgrad.autograd.drawing.scene import Frame, Scene, Shape
 from stepgrad.autograd.drawing.snapshot import FOLD_ABOVE, Snapshot
 from stepgrad.autograd.value import Value
 
 DETAILS = ("op", "neuron", "layer")
 MAX_GRAPH = 500_000
-LEAST_SCALE = 0.8  # fitted to a 1920 x 1080 screen, a readable picture shrinks no further
+LEAST_TEXT = 13  # pixels, in a readable picture fitted to a 1920 x 1080 screen
 
 
 def draw(
@@ -63,7 +63,8 @@ def draw(
 
 def _fills_screen_readably(picture: Picture) -> bool:
     width, height = picture.size
-    return min(1920 / width, 1080 / height) >= LEAST_SCALE
+    smallest = min(x.size for x in picture.scene.flattened() if not isinstance(x, Shape))
+    return smallest * min(1920 / width, 1080 / height) >= LEAST_TEXT
 
 
 class Subject:
