@@ -133,14 +133,14 @@ class _NeuronView:
         pitch = max(column.height / len(column.units) for column in self.columns)
         if all(len(column.units) <= 3 for column in self.columns):
             tallest, pitch = 1.2 * tallest, 1.2 * pitch
-        x = 0.0
+        x, least = 0.0, 0 if any(column.tags for column in self.columns) else 170
         for column in self.columns:
             tags = max((tag.width + 14 + 44 for tag in column.tags.values()), default=0)
             beside = max((group.width for group in column.beside.values()), default=0)
             title = text_width(_listing(column.titles), SIZE, bold=True)
             column.left, column.x = x, x + tags + column.radius
             column.right = column.x + column.radius + (beside + 12 if beside else 0)
-            x = max(column.right + min(60 + 0.16 * tallest, 200), column.x + title)
+            x = max(column.right + min(max(60 + 0.16 * tallest, least), 200), column.x + title)
             slots = len(column.units) + sum(unit.after_gap for unit in column.units)
             column.height = min(tallest, slots * pitch, 2.5 * column.height)
             slot = -1
@@ -200,8 +200,12 @@ class _NeuronView:
 
     def _stroke(self, share: float, negative: bool) -> dict[str, Any]:
         colour = style.BACKWARD if self.options.backward else style.FORWARD
-        faded = style.blend(style.FAINT, colour, share**0.7)
-        return {"stroke": faded, "width": 0.4 + 2.8 * share, "dashed": negative and share > 0.1}
+        faded = style.blend(style.FAINT, colour, share)
+        return {
+            "stroke": faded,
+            "width": 0.4 + 2.8 * share**1.5,
+            "dashed": negative and share > 0.1,
+        }
 
     def _add_listed(self, at: int, unit: Unit, link: Link, y: float) -> None:
         column, weight = self.columns[at], link.weight

@@ -184,7 +184,7 @@ class _OpView:
         ]
         lines = [title]
         for place, (kind, key, number) in enumerate(rows):
-            y = (split + bottom) / 2 + ROW * (place - (len(rows) - 1) / 2)
+            y = min((split + bottom) / 2, split + 2 * ROW) + ROW * (place - (len(rows) - 1) / 2)
             start, end = left + PAD + self.caption_width + 4, right - PAD
             items.append(Text(left + PAD, y, self.options.say(kind), SMALL, style.MUTED, "start"))
             items.append(Number(key, kind, number, (start + end) / 2, y, end - start, SIZE))
