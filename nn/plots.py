@@ -98,6 +98,7 @@ def plot_boundary(
         members = points[labels == value]
         handles.append(_scatter(ax, members[:, 0], members[:, 1], index, label))
     ax.set(xlim=(across.min(), across.max()), ylim=(up.min(), up.max()))
+    ax.locator_params(nbins=6)
     ax.grid(False)
     return _finish(ax, handles, outside=True)
 
@@ -166,7 +167,10 @@ def plot_gradients(
         style: dict[str, Any] = {"color": _colour(index), "marker": _marker(index)}
         handles += ax.plot(places, np.where(sizes > 0, sizes, np.nan), label=str(name), **style)
         # A logarithmic axis has no place for these, and they matter most.
-        for off_scale, height, word in ((sizes == 0, 0.01, "0"), (np.isinf(sizes), 0.94, "∞")):
+        for off_scale, height, word in (
+            (sizes == 0, 0.02, "zero"),
+            (np.isinf(sizes), 0.94, "infinite"),
+        ):
             for place in places[off_scale]:
                 frame = ax.get_xaxis_transform()
                 ax.text(place, height, word, transform=frame, ha="center", color=_colour(index))
@@ -244,7 +248,7 @@ def _name_layers(ax: Axes, names: Sequence[str]) -> None:
     from stepgrad.nn.plot_figure import keep_literal
 
     step = -(-len(names) // MOST_TICKS)
-    shown = [name.removeprefix("layer ") for name in names[::step]]
+    shown = [name.removeprefix("layer ").replace(" after layer", "") for name in names[::step]]
     ax.set_xticks(range(1, len(names) + 1, step), shown, **_slant(shown, room=55))
     ax.set_xlim(0.4, len(names) + 0.6)
     keep_literal(*ax.get_xticklabels())

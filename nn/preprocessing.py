@@ -19,6 +19,7 @@ from stepgrad.nn.table_numbers import is_numeric, read_numbers
 MAX_CATEGORIES = 100
 MAX_INPUTS = 2_000
 MAX_NUMBERS = 30_000_000  # rows times inputs
+TOO_VARIED = f"it has more than {MAX_CATEGORIES} different texts"
 ROW_COUNTERS = r"(.*[ _])?(id|index|idx)|no\.?|nr\.?|#|row|unnamed: 0|序号|编号"
 NO_LABEL = ("", "n/a", "#n/a", "nan", "null", "?")  # "NA" and "none" can be real classes
 
@@ -168,6 +169,9 @@ def read_features(
         if name not in categorical and is_numeric(cells):
             column: Column = Numbers(name)
             read = read_numbers(table, name, "; correct it, or pass --categorical or --ignore")
+        elif len(set(cells)) > 10 * MAX_CATEGORIES:  # too many for any respelling to bring down
+            table.notes.append(f"left out column {quoted(name)}: {TOO_VARIED}")
+            continue
         else:
             column = _categories(table, name)
             read = column.read(table)
@@ -203,7 +207,7 @@ def _flaw(column: Column, values: Array, asked_for: bool) -> str | None:
         counts = distinct == len(values) > 5 and (values == values.round()).all()
         return "it numbers the rows" if named_so and counts else None
     if distinct > MAX_CATEGORIES:
-        return f"it has {distinct:,} different texts, and the limit is {MAX_CATEGORIES}"
+        return TOO_VARIED
     if distinct > max(10, len(values) / 2) and not asked_for:
         return "most of its texts differ, as names or dates do"
     return None

@@ -29,6 +29,7 @@ class Table:
     separator: str = ","
     decimal: str | None = None  # "." or ",", where the user has said which
     notes: list[str] = field(default_factory=list)
+    proven_marks: dict[str, str | None] = field(default_factory=dict)  # by column, once looked for
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -59,7 +60,8 @@ def read_table(
     if len(header) > MAX_COLUMNS:
         raise ValueError(f"the table has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
     width = max(position for position, name in enumerate(header) if name) + 1
-    numbers, rows, above = [], [], 0
+    numbers, above = [], 0
+    flat: list[str] = []  # one long list is quicker to keep and to cut into columns than many rows
     for number, cells in _rows(text, separator):
         if number <= header_number:
             above += number < header_number
@@ -70,22 +72,23 @@ def read_table(
                 f"but the header in row {header_number} has {width}"
             )
         numbers.append(number)
-        rows.append(cells)
-    if not rows:
+        flat += cells[:width]
+    if not numbers:
         raise ValueError(f"there are no data rows below the header in row {header_number}")
 
     table = Table({}, numbers, separator, decimal)
     if above:
         table.notes.append(f"skipped {counted(above, 'row')} above the header")
-    if empty := numbers[-1] - header_number - len(rows):
+    if empty := numbers[-1] - header_number - len(numbers):
         table.notes.append(f"skipped {counted(empty, 'empty row')}")
-    for position, (name, *column) in enumerate(zip(header[:width], *rows, strict=False), 1):
+    for position, name in enumerate(header[:width]):
+        column = flat[position::width]
         if name in table.columns:
             raise ValueError(f"two columns are named {quoted(name)}; rename one")
         if name:
             table.columns[name] = column
         elif any(column):
-            table.notes.append(f"left out column {position}: it has no name")
+            table.notes.append(f"left out column {position + 1}: it has no name")
     _refuse_totals(table)
     return table
 

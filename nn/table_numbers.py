@@ -30,7 +30,7 @@ _WITH_UNIT = re.compile(r"([^\w]{0,3}?|[A-Z]{3} )[-−]?\d[\d.,]*+(\D{0,12})")  
 
 def is_numeric(cells: Sequence[str]) -> bool:
     """Whether a column is meant as numbers: one typing slip must not turn it into categories."""
-    sample = cells[:: len(cells) // 500 + 1]
+    sample = cells[:: len(cells) // 100 + 1]
     filled = _present(sample) or _present(cells)
     others = [cell for cell in filled if not _marks_that_fit(cell)]
     # Amounts that share a unit count too, so that they are refused and not taken for names.
@@ -78,7 +78,9 @@ def _read_plain(cells: Sequence[str], mark: str) -> NDArray[np.float64] | None:
 def _decimal_mark(table: Table, name: str) -> str:
     """A column's own cells decide. Only if all are like 1,234 do the other columns have a say."""
     cells = table.columns[name]
-    if proven := _proven_mark(cells):
+    if not _has_mark("".join(cells)):
+        return "."
+    if proven := _proven_mark(table, name):
         return proven
     doubtful = (i for i, cell in enumerate(cells) if _has_mark(cell) and _marks_that_fit(cell))
     index = next(doubtful, None)
@@ -86,7 +88,10 @@ def _decimal_mark(table: Table, name: str) -> str:
         return "."
     mark = "," if "," in cells[index] else "."
     usual = "," if table.separator == ";" else "."
-    elsewhere = {_proven_mark(column[:1000]) for column in table.columns.values()} - {None}
+    if len(table.proven_marks) < len(table.columns):
+        for other in table.columns:
+            _proven_mark(table, other)
+    elsewhere = set(table.proven_marks.values()) - {None}
     if mark in elsewhere or (not elsewhere and mark == usual):
         return mark
     if elsewhere == {usual}:
@@ -96,13 +101,12 @@ def _decimal_mark(table: Table, name: str) -> str:
     )
 
 
-def _proven_mark(cells: Sequence[str]) -> str | None:
-    """The decimal mark of the first cell that can be read in one way only."""
-    if _has_mark("".join(cells)):
-        for marks in map(_marks_that_fit, filter(_has_mark, cells)):
-            if len(marks) == 1:
-                return marks[0]
-    return None
+def _proven_mark(table: Table, name: str) -> str | None:
+    """The decimal mark of the column's first cell that can be read in one way only."""
+    if name not in table.proven_marks:
+        readings = map(_marks_that_fit, filter(_has_mark, table.columns[name]))
+        table.proven_marks[name] = next((marks[0] for marks in readings if len(marks) == 1), None)
+    return table.proven_marks[name]
 
 
 def _marks_that_fit(cell: str) -> list[str]:

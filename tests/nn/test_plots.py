@@ -89,7 +89,7 @@ def test_a_gradient_of_zero_is_marked_without_warnings():
     with warnings.catch_warnings(action="error"):
         figure = nn.plot_gradients(nn.MLP(2, [2, 2, 1], init="zeros"), X)
         figure.draw_without_rendering()
-    assert [text.get_text() for text in figure.axes[0].texts] == ["0", "0"]
+    assert [text.get_text() for text in figure.axes[0].texts] == ["zero", "zero"]
 
 
 def test_activations_of_a_saturated_layer_pile_up_at_the_ends():
