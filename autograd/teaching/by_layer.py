@@ -10,9 +10,9 @@ from stepgrad.autograd.drawing.layer_view import Block, _blocks
 from stepgrad.autograd.drawing.text import printable, runs
 from stepgrad.autograd.teaching.formulas import Stretch
 from stepgrad.autograd.teaching.networks import (
+    Uses,
     grad_keys,
     loss_step,
-    other_uses,
     sample_names,
     slope,
     value_keys,
@@ -93,7 +93,7 @@ def _inputs(block: Block) -> Grid:
 def _equation(result: Array, part: Part, *formula: Array | str, symbols: Math = "") -> Equation:
     """`formula` is written twice, by names and then in numbers."""
     names = symbols or row(*(x if isinstance(x, str) else x.name for x in formula))
-    numbers = row(*(x if isinstance(x, str) else x.matrix() for x in formula))
+    numbers = row(*(x.replace(" ", "·") if isinstance(x, str) else x.matrix() for x in formula))
     can_be_worked = all(x.is_whole for x in (result, *formula) if isinstance(x, Array))
     matrix = Marked(part, result.matrix(answer if formula and can_be_worked else Number))
     if not formula:
@@ -140,7 +140,7 @@ def layer_steps(network: Network, samples: Sequence[Sample], say: Words) -> Iter
 
 class _Story:
     def __init__(self, network: Network, samples: Sequence[Sample], say: Words) -> None:
-        self.snapshot, self.say = network.snapshot, say
+        self.snapshot, self.uses, self.say = network.snapshot, Uses(network.snapshot), say
         self.known: set[Node] = set()  # the nodes whose gradients have been shown
         self.note, self.loss = "", None
         if len(network.samples) == 1:
@@ -195,7 +195,10 @@ class _Story:
             shown = _equation(a, "value", z, symbols=row(g, Brackets(z.name)))
             note = self.say("each_note")
         else:
-            shown, note = equation("", a.name, z.name, a.matrix()), self.say("linear_note")
+            shown, note = (
+                equation("", a.name, z.name, a.matrix(), hint=1, repeats=True),
+                self.say("linear_note"),
+            )
         yield _step("forward", self._title("layer_activation", block), block, note, (a, shown))
 
     # Backward
@@ -204,7 +207,7 @@ class _Story:
         self, result: Array, grid: Grid, own: set[Node], *formula: Array | str
     ) -> tuple[tuple[Array, Equation], str]:
         """The formula covers the uses in `own`; what other uses contribute is added as R."""
-        rest = [[other_uses(self.snapshot, node, own) for node in nodes] for nodes in grid]
+        rest = [[self.uses.rest(node, own) for node in nodes] for nodes in grid]
         note = ""
         if any(x is not None for numbers in rest for x in numbers):
             r = Array(Name("R"), [[x or 0.0 for x in numbers] for numbers in rest])
@@ -230,11 +233,10 @@ class _Story:
         yield self._delta(block, da, dz, own)
         yield self._weights(block, dz, own)
         grid = _inputs(block)
-        if any(node.role != "constant" for nodes in grid for node in nodes):
-            before, w = _grads(block.input_name, grid), _values(block.name("W"), block.weights)
-            part, note = self._with_rest(before, grid, own, w.transposed, " ", dz)
-            self.known.update(before.nodes)
-            yield _step("backward", self._title("layer_inputs", block), block, note, part)
+        before, w = _grads(block.input_name, grid), _values(block.name("W"), block.weights)
+        part, note = self._with_rest(before, grid, own, w.transposed, " ", dz)
+        self.known.update(before.nodes)
+        yield _step("backward", self._title("layer_inputs", block), block, note, part)
 
     def _from_loss(self, da: Array) -> Equation:
         if self.loss and da.is_whole and list(da.nodes) == self.outputs:
@@ -249,7 +251,9 @@ class _Story:
     def _delta(self, block: Block, da: Array, dz: Array, own: set[Node]) -> Step:
         title = self._title("layer_delta", block)
         if not block.layer.activation:
-            shown = equation("", dz.name, da.name, Marked("contribution", dz.matrix()))
+            shown = equation(
+                "", dz.name, da.name, Marked("contribution", dz.matrix()), hint=1, repeats=True
+            )
             return _step("backward", title, block, self.say("linear_note"), (dz, shown))
         by_row = zip(*(call.neurons for call in block.calls), strict=True)
         z = _values(block.name("Z"), block.sums)

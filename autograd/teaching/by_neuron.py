@@ -6,9 +6,9 @@ from stepgrad.autograd.drawing import LayerCall, Network, NeuronCall, Node, Samp
 from stepgrad.autograd.teaching.by_op import chain_link, forward_equation, local_equation
 from stepgrad.autograd.teaching.formulas import Operation, Stretch
 from stepgrad.autograd.teaching.networks import (
+    Uses,
     grad_keys,
     loss_step,
-    other_uses,
     sample_names,
     slope,
     value_keys,
@@ -66,7 +66,7 @@ def _sum(terms: Sequence[Math]) -> Math:
 
 class _Story:
     def __init__(self, network: Network, sample: Sample, say: Words) -> None:
-        self.snapshot, self.say = network.snapshot, say
+        self.snapshot, self.uses, self.say = network.snapshot, Uses(network.snapshot), say
         self.names = sample_names(self.snapshot, sample)
         self.loss = Stretch(self.snapshot.output, self.names)
         self.inside = {node for layer in sample.layers for node in layer.nodes}
@@ -159,7 +159,7 @@ class _Story:
         symbols = [chain_link(self.gradient(upstream), local) for upstream, local, _ in links]
         numbers = [chain_link(Number(up.grad), Number(local)) for up, _, local in links]
         by_hand = sum(rounded(up.grad) * rounded(local) for up, _, local in links)
-        if (rest := other_uses(self.snapshot, node, own)) is not None:
+        if (rest := self.uses.rest(node, own)) is not None:
             symbols.append(Name("R"))
             numbers.append(operand(Number(rest)))
             by_hand += rounded(rest)
@@ -181,8 +181,7 @@ class _Story:
         return equation(caption, self.gradient(node), *formula or (), result), ""
 
     def _lines_from(self, node: Node) -> list[str]:
-        users = dict.fromkeys(self.snapshot.users[node])
-        return [edge.key for user in users for edge in user.edges if edge.source is node]
+        return [edge.key for edge in self.uses.edges(node)]
 
     def arrivals(self, title: str, nodes: Sequence[Node]) -> Step:
         equations, notes = zip(*map(self._arrival, nodes[:TERMS]), strict=True)

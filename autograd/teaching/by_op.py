@@ -125,7 +125,7 @@ class _BackwardPass:
             total = answer(after, rounded(before) + rounded(added)) if count > 1 else Number(after)
             caption = say("running_sum", count=count, of=uses)
             result = Marked("result" if count == uses else "partial", total)
-            equations.append(equation(caption, self._gradient(source), terms, result))
+            equations.append(equation(caption, self._gradient(source), terms, result, repeats=True))
             phrase = "final_note" if count == uses else "partial_note"
             notes.append(say(phrase, name=source.name, of=uses))
         return Step(

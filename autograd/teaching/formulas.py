@@ -48,6 +48,7 @@ class Term(NamedTuple):
     level: int = ATOM
     fixed: float | None = None  # its number, if no variable enters it
     multiple: tuple[float, Term] | None = None  # (2, x), if it is 2x
+    opposite: Term | None = None  # b − a, if it is a − b
 
     def within(self, level: int) -> Math:
         return Brackets(self.math) if self.level < level else self.math
@@ -224,6 +225,9 @@ def _tidy(node: Value, terms: list[Term], numeric: bool) -> Term | None:
             return _times(a.fixed, b, numeric)
     if node.rule in (table.add, table.total) and a == b:
         return _times(2, a, numeric)
+    if node.rule is table.sub:
+        opposite = _apply(table.sub, [b, a], numeric)
+        return _apply(table.sub, terms, numeric)._replace(opposite=opposite)
     if node.rule is table.power and b.fixed in (0, 1):
         return a if b.fixed else _fixed(1)
     if node.rule is table.truediv:
@@ -239,6 +243,8 @@ def _tidy(node: Value, terms: list[Term], numeric: bool) -> Term | None:
 def _times(factor: float, term: Term, numeric: bool) -> Term:
     if term.multiple:
         factor, term = factor * term.multiple[0], term.multiple[1]
+    if factor < 0 and term.opposite:
+        factor, term = -factor, term.opposite
     if factor == 1:
         return term
     if factor == -1:
@@ -260,7 +266,7 @@ def _needs_no_sign(left: Math, right: Math) -> bool:
     if isinstance(left, Number) and "e" not in left.digits:
         starts_with_letter = isinstance(first, Name) and first.text[:1].isalpha()
         return isinstance(first, Brackets) or (starts_with_letter and str(first)[0] not in "eE")
-    is_letter = isinstance(left, Name) and len(left.split()[0]) == 1
+    is_letter = isinstance(left, Name) and len(left.split()[0]) == 1 and not left.split()[2]
     return is_letter and isinstance(right, Brackets) and "−" in walk(right)
 
 

@@ -22,13 +22,20 @@ from stepgrad.autograd.teaching.notation import (
     has_matrix,
 )
 from stepgrad.autograd.teaching.steps import Step
-from stepgrad.autograd.teaching.text import equation_text, math_text, plain
+from stepgrad.autograd.teaching.text import block, equation_text, plain
 from stepgrad.autograd.teaching.words import Words
 
 _SIGNS = {
     **{"−": "-", "×": r"\times ", "·": r"\cdot ", "⊙": r"\odot ", "∂": r"\partial "},
     **{"√": r"\surd ", "π": r"\pi ", "⋯": r"\cdots ", "⋮": r"\vdots ", "⋱": r"\ddots "},
-    **{"÷": r"\div ", "′": "{}'", TRANSPOSED: r"{}^{\top}", "<": " < ", ">": " > ", " ": r"\,"},
+    **{
+        "÷": r"\div ",
+        "′": "{}'",
+        TRANSPOSED: r"{}^{\top}",
+        "<": " < ",
+        ">": " > ",
+        " ": r"\thinspace ",
+    },
     BLANK: r"\underline{\hspace{4em}}",
 }
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -80,11 +87,11 @@ def math_latex(math: Math, as_text: Callable[[str], str] = escape) -> str:
             case str():
                 return _SIGNS.get(math, math)
             case Name(_, layer):
-                stem, index = math.split()
-                name = _word(stem, "textit", as_text) + (f"_{{{index}}}" if index else "")
+                stem, index, place = math.split()
+                name = _word(stem, "textit", as_text) + (f"_{{{index}}}" if index else "") + place
                 return f"{{{name}^{{{layer}}}}}" if layer else name
             case Number():
-                return f"{{{math.digits}}}" if _is_decimal(math) else f"\\text{{{math.digits}}}"
+                return _number(math.digits)
             case Function(name):
                 return _word(name, "text", as_text)
             case Row(items):
@@ -105,8 +112,10 @@ def math_latex(math: Math, as_text: Callable[[str], str] = escape) -> str:
     return write(math)
 
 
-def _is_decimal(number: Number) -> bool:
-    return bool(re.fullmatch(r"-?[0-9.]+", number.digits))
+def _number(digits: str) -> str:
+    if not re.fullmatch(r"-?[0-9.]+", digits):  # 3e-9, NaN
+        return f"{{{'-' * digits.startswith('-')}\\text{{{digits.removeprefix('-')}}}}}"
+    return f"{{{digits}}}" if digits.startswith("-") else digits
 
 
 def _word(text: str, command: str, as_text: Callable[[str], str]) -> str:
@@ -131,15 +140,15 @@ def aligned_rows(equation: Equation, as_text: Callable[[str], str] = escape) -> 
 
 
 def _pieces(side: Math) -> Iterator[Math]:
-    if not isinstance(side, Row) or has_matrix(side):
+    if not isinstance(side, Row):
         yield side
         return
-    start = length = 0
+    start = 0
     for place, item in enumerate(side.items):
-        if length > _LINE - 20 and item in ("+", "×"):
+        is_cut = item in ("+", "×") or (item in ("·", "⊙") and has_matrix(side))
+        if is_cut and len(block(Row(side.items[start : place + 2]))[0]) > _LINE - 10:
             yield Row(side.items[start:place])
-            start, length = place, 0
-        length += len(plain(math_text(item)))
+            start = place
     yield Row(side.items[start:])
 
 

@@ -14,7 +14,7 @@ from stepgrad.autograd.teaching.words import Words
 
 def _escape(text: str) -> str:
     # Some viewers look for $ after undoing backslashes, so a dollar gets an element of its own.
-    marked = re.sub(r"([\\`*_\[\]#|~!:@])", r"\\\1", escape_html(text, quote=False))
+    marked = re.sub(r"([\\`*_\[\]#|~!@]|:(?! ))", r"\\\1", escape_html(text, quote=False))
     return marked.replace("$", "<span>$</span>").replace("www.", "www\\.")
 
 

@@ -1,8 +1,8 @@
 """What the walkthroughs by neuron and by layer share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
-from stepgrad.autograd.drawing import NeuronCall, Node, Sample, Snapshot
+from stepgrad.autograd.drawing import Edge, NeuronCall, Node, Sample, Snapshot
 from stepgrad.autograd.teaching.by_op import contribution
 from stepgrad.autograd.teaching.formulas import Formula
 from stepgrad.autograd.teaching.notation import Marked, Name, Number, answer, equation
@@ -19,11 +19,27 @@ def sample_names(snapshot: Snapshot, sample: Sample) -> dict[Node, Name]:
     return {node: Name(sample.name(node)) for node in shown}
 
 
-def other_uses(snapshot: Snapshot, node: Node, own: Collection[Node]) -> float | None:
-    """What reaches `node` from operations outside `own`; None if there are none."""
-    others = [user for user in dict.fromkeys(snapshot.users[node]) if user not in own]
-    edges = [edge for user in others for edge in user.edges if edge.source is node]
-    return sum(map(contribution, edges), 0.0) if edges else None
+class Uses:
+    """The edges that leave a node. A penalty has thousands, so each user's are sorted once."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._users = snapshot.users
+        self._by_source: dict[Node, dict[Node, list[Edge]]] = {}
+
+    def edges(self, node: Node, outside: Collection[Node] = ()) -> Iterator[Edge]:
+        for user in dict.fromkeys(self._users[node]):
+            if user in outside:
+                continue
+            if user not in self._by_source:
+                self._by_source[user] = {}
+                for edge in user.edges:
+                    self._by_source[user].setdefault(edge.source, []).append(edge)
+            yield from self._by_source[user][node]
+
+    def rest(self, node: Node, own: Collection[Node]) -> float | None:
+        """What reaches `node` from operations outside `own`; None if there are none."""
+        edges = list(self.edges(node, own))
+        return sum(map(contribution, edges), 0.0) if edges else None
 
 
 def slope(neuron: NeuronCall) -> float:

@@ -24,10 +24,10 @@ class Name:
     def __str__(self) -> str:
         return self.text + self.layer
 
-    def split(self) -> tuple[str, str]:
-        """`w12` is typeset as w with the subscript 12."""
-        match = re.fullmatch(r"([^\W\d_])([0-9]+)", self.text)
-        return (match[1], match[2]) if match else (self.text, "")
+    def split(self) -> tuple[str, str, str]:
+        """`w1[2,3]` is typeset as an italic w, the subscript 1, and an upright [2,3]."""
+        match = re.fullmatch(r"([^\W\d_])([0-9]*)((?:\[[0-9,]+\])?)", self.text)
+        return (match[1], match[2], match[3]) if match else (self.text, "", "")
 
 
 @dataclass(frozen=True)
@@ -100,24 +100,28 @@ TRANSPOSED = "ᵀ"
 class Equation(NamedTuple):
     """`left = sides[0] = sides[1] = ...`, under a caption that says what it is.
 
-    `hint` is how many of the sides a worksheet gives away.
+    `hint` is how many of the sides a worksheet gives away. One that `repeats` an earlier answer
+    is not worth a quiz's question, but a worksheet must still leave it blank.
     """
 
     caption: str
     left: Math
     sides: tuple[Math, ...]
     hint: int = 0
+    repeats: bool = False
 
     @property
     def is_question(self) -> bool:
         return any(isinstance(x, Number) and x.asked for x in walk(self.sides[-1]))
 
 
-def equation(caption: str, left: Math, *sides: Math | None, hint: int = 0) -> Equation:
+def equation(
+    caption: str, left: Math, *sides: Math | None, hint: int = 0, repeats: bool = False
+) -> Equation:
     """Leaves out each side that is missing or reads like the next, as in `= x = 2 = 2`."""
     given = [side for side in sides if side is not None]
     kept = [side for side, after in pairwise(given) if not _same_number(side, after)]
-    return Equation(caption, left, (*kept, given[-1]), hint)
+    return Equation(caption, left, (*kept, given[-1]), hint, repeats)
 
 
 def _same_number(a: Math, b: Math) -> bool:

@@ -284,7 +284,8 @@ const keys = {
   "+": buttons["zoom-in"], "=": buttons["zoom-in"], "-": buttons["zoom-out"], 0: fit,
 };
 addEventListener("keydown", (event) => {
-  const typing = event.target.matches("section input") && !["Enter", "PageUp", "PageDown"].includes(event.key);
+  const leaves = ["Enter", "PageUp", "PageDown", ...(event.target.value ? [] : ["ArrowLeft", "ArrowRight"])];
+  const typing = event.target.matches("section input") && !leaves.includes(event.key);
   const pressing = event.target.matches("button") && ["Enter", " "].includes(event.key);
   if (typing || pressing || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
   if (!Object.hasOwn(keys, event.key)) return;

@@ -31,6 +31,8 @@ from stepgrad.autograd.teaching.words import Words
 
 _SIGNS = {"-": "−", ",": ", ", "·": "\u2009·\u2009", " ": "\u2009", TRANSPOSED: "<sup>T</sup>"}
 
+_ROOM_BESIDE = 1100  # a picture up to this wide reads well beside the step, on a full-HD screen
+
 
 @cache
 def _asset(name: str) -> str:
@@ -50,9 +52,9 @@ def math_html(math: Math) -> str:
             # The spaces let a long sum break at its signs.
             return f" {escape(math)} " if math in SPACED else _SIGNS.get(math, math)
         case Name(_, layer):
-            stem, index = math.split()
+            stem, index, place = math.split()
             lowered, raised = index and f"<sub>{index}</sub>", layer and f"<sup>{layer}</sup>"
-            return f"<var>{escape(stem)}</var>{lowered}{raised}"
+            return f"<var>{escape(stem)}</var>{lowered}{place}{raised}"
         case Number(value, asked, by_hand):
             digits = math.digits.replace("-", "−")
             answers = " ".join(repr(x) for x in (value, by_hand) if x is not None)
@@ -134,7 +136,7 @@ def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str
     return Template(_asset("page.html")).substitute(
         {phrase: escape(text) for phrase, text in say.phrases.items()},
         lang=say.lang,
-        layout="stacked" if is_wide(picture) else "beside",
+        layout="stacked" if is_wide(picture) and picture.size[0] > _ROOM_BESIDE else "beside",
         style=_asset("math.css") + _asset("page.css"),
         script=_asset("page.js"),
         picture=picture.svg,

@@ -98,7 +98,7 @@ def _plain_stem(file: Path) -> str:
 
 
 def _with_blanks(step: Step, say: Words) -> Step:
-    equations = [_blanked(each, say) if each.is_question else each for each in step.equations]
+    equations = [_blanked(x, say) if x.is_question or x.repeats else x for x in step.equations]
     return replace(step, equations=equations, note="", numbers={})
 
 
@@ -111,6 +111,6 @@ def _blanked(question: Equation, say: Words) -> Equation:
 
 def _blank(result: Math) -> Math:
     match result:
-        case Marked(_, Matrix(rows, shape)):
+        case Marked(_, Matrix(rows, shape)) | Matrix(rows, shape):
             return Matrix(tuple((BLANK,) * len(cells) for cells in rows), shape)
     return BLANK

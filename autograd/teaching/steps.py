@@ -103,4 +103,4 @@ def _more(nodes: Sequence[Node], say: Words) -> str:
 def is_wide(picture: Picture) -> bool:
     """Whether a screen is better split across, with the picture above the step, than down."""
     width, height = picture.size
-    return width > 1100 and width > 2.3 * height
+    return width > 2.3 * height

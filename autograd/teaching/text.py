@@ -82,11 +82,11 @@ def _grouped(math: Math) -> str:
     return math_text(math if whole else Brackets(math))
 
 
-def _block(math: Math) -> list[str]:
+def block(math: Math) -> list[str]:
     """Lines of equal length: several for a matrix, and for a row that holds one."""
     match math:
         case Marked(_, Matrix() as inside):
-            return _block(inside)
+            return block(inside)
         case Matrix(rows, shape):
             texts = [[plain(math_text(cell)) for cell in cells] for cells in rows]
             widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
@@ -95,10 +95,10 @@ def _block(math: Math) -> list[str]:
             lines = [f"{e[0]} {line} {e[1]}" for line, e in zip(lines, edges, strict=True)]
             return [line.center(len(shape)) for line in lines] + [shape.center(len(lines[0]))]
         case Row(items):
-            blocks = [_block(item) for item in items]
+            blocks = [block(item) for item in items]
             return [
                 "".join(
-                    line or " " * len(block[0]) for line, block in zip(lines, blocks, strict=True)
+                    line or " " * len(each[0]) for line, each in zip(lines, blocks, strict=True)
                 )
                 for lines in zip_longest(*blocks)
             ]
@@ -111,7 +111,7 @@ def equation_text(equation: Equation) -> list[str]:
     line = " = ".join([left, *sides])
     if not tall and len(plain(line)) <= _WIDTH:
         return [line]
-    blocks = [_block(side) for side in equation.sides] if tall else [[x] for x in sides]
+    blocks = [block(side) for side in equation.sides] if tall else [[x] for x in sides]
     indent, lines = " " * len(plain(left)), list[str]()
     if len(indent) > _WIDTH / 4:
         indent, lines = " ", [left]

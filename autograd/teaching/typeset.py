@@ -27,6 +27,7 @@ from stepgrad.autograd.teaching.notation import (
     Number,
     Power,
     Row,
+    has_matrix,
 )
 from stepgrad.autograd.teaching.steps import Step
 from stepgrad.autograd.teaching.words import Words
@@ -126,11 +127,11 @@ def typeset(math: Math, pen: Pen) -> Box:
         case str():
             return _sign(math, pen)
         case Name(_, layer):
-            stem, index = math.split()
+            stem, index, place = math.split()
             parts = [text(stem, pen._replace(italic=True))]
             for script, lift in ((index, -0.28), (layer, 0.38)):
                 parts += [text(script, pen.scaled(0.7)).lifted(lift * size)] if script else []
-            return across(parts, 0.03 * size)
+            return across([*parts, text(place, pen)] if place else parts, 0.03 * size)
         case Number():
             return text(math.digits.replace("-", "−"), pen)
         case Function(name):
@@ -189,14 +190,15 @@ def _matrix(matrix: Matrix, pen: Pen) -> Box:
 
 
 def _pieces(math: Math, pen: Pen, width: float, lead: Sequence[Math] = ()) -> Iterator[Box]:
-    """A side whole if it fits a line, or else cut before each + (or each ×, if it has no +)."""
+    """A side whole if it fits a line, or else cut before each +; failing that, before each ×."""
     whole = typeset(Row((*lead, math)), pen)
     if whole.width <= width or not isinstance(math, Row):
         yield whole
         return
-    cut, piece = "+" if "+" in math.items else "×", list(lead)
+    cuts = ("+",) if "+" in math.items and not has_matrix(math) else ("+", "×", "·", "⊙")
+    piece = list(lead)
     for item in math.items:
-        if item == cut:
+        if item in cuts:
             yield typeset(Row(tuple(piece)), pen)
             piece = []
         piece.append(item)

@@ -137,7 +137,7 @@ def test_refuses_by_name(text, message):
     [["x=1", "x=2"], ["x=1", "ｘ=2"], ["x=nan"], ["x=1,5"], ["x=1", "2"], ["x="], ["x"], ["2=x"]],
 )
 def test_refuses_bad_variables(assignments):
-    with pytest.raises(ValueError, match="x|ｘ"):
+    with pytest.raises(ValueError, match=r"x|ｘ"):
         parse("x", assignments)
 
 
