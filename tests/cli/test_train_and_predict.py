@@ -168,6 +168,14 @@ def test_plots_are_saved(train, target, ignored, extra):
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in paths)
 
 
+@pytest.mark.slow
+def test_the_defaults_follow_a_spiral(run):
+    pytest.importorskip("llvmlite")
+    rows = np.column_stack(nn.datasets.spirals(300, classes=3))
+    np.savetxt("t.csv", rows, "%.5g", ",", header="a,b,arm", comments="")
+    assert json.loads(run("train", "t.csv", "--target", "arm", "--json").out)["test_accuracy"] > 0.9
+
+
 def test_training_loads_no_plotting_library():
     argv = ["train", "pets.csv", "--target", "kind", *QUICK]
     code = f"import sys, stepgrad.cli as c; sys.exit(c.main({argv}) or 'matplotlib' in sys.modules)"

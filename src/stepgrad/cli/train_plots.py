@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from stepgrad.autograd.drawing.style import MUTED
 from stepgrad.autograd.value import Value
 from stepgrad.nn import plots
 from stepgrad.nn.containers import Sequential
+from stepgrad.nn.history import History
 from stepgrad.nn.plot_figure import Plot
 from stepgrad.nn.preprocessing import Categories, Numbers
 from stepgrad.nn.table_training import Trained, loss_for
@@ -17,7 +19,7 @@ def save_plots(trained: Trained, folder: Path) -> list[str]:
     model, target = trained.model, trained.preprocessing.target
     X, y = trained.X[trained.train], trained.y[trained.train]
     figures = {
-        "loss": plots.plot_loss(trained.history),
+        "loss": _loss(trained.history),
         "gradients": plots.plot_gradients(model, X, y, loss=loss_for(target)),
         "activations": plots.plot_activations(model, X),
         **_whole_function(trained),
@@ -31,6 +33,15 @@ def save_plots(trained: Trained, folder: Path) -> list[str]:
     for figure, path in zip(figures.values(), paths, strict=True):
         figure.save(path)
     return paths
+
+
+def _loss(history: History) -> Plot:
+    figure = plots.plot_loss(history)
+    if joined := len(history.validation_loss):  # the curve jumps there, which needs explaining
+        ax = figure.axes[0]
+        ax.axvline(joined, color=MUTED, linestyle=":")
+        ax.set_title("the validation rows join the training at the dotted line", size=10)
+    return figure
 
 
 def _whole_function(trained: Trained) -> dict[str, Plot]:
