@@ -52,7 +52,7 @@ def forward(shape: Shape, activation: Formula | None) -> Kernel:
         return biases.at(row).splat(size) if lanes > 1 else biases.at(0, column).load(size)
 
     def finish(row: Index, column: Index, total: Register) -> None:
-        result = activation.emit(code, [total], [0])[0] if activation else total
+        result = activation.emit([total], [0])[0] if activation else total
         Matrix(z, lanes).at(row, column).store(result)
 
     if lanes > 1:
@@ -99,7 +99,7 @@ def through_activation(activation: Formula, count: int, width: int) -> Kernel:
 
 def _back_through(activation: Formula, result: Register, upstream: Register) -> Register:
     # The sum is gone, but relu's derivative is the same at its result: 1 or 0, open or closed.
-    (local,) = activation.emit(upstream.code, [result.load(upstream.width)], [1])
+    (local,) = activation.emit([result.load(upstream.width)], [1])
     return (local > 0).select(upstream, 0.0)
 
 

@@ -72,9 +72,9 @@ class Descent:
             step.add(clear_grads(width), HEADER, -(-len(index) // (4 * width)))
         step.extend(loops.repeat(block, loops.next_block(lanes)))
         formulas = (
-            Formula(recipe.update, recipe.states + 3, strict=False),
-            recipe.penalty and Formula(recipe.penalty, 1, strict=False),
-            recipe.clip and Formula(recipe.clip, 1, strict=False),
+            Formula(recipe.update, recipe.states + 3, pool=layout.keep),
+            recipe.penalty and Formula(recipe.penalty, 1, pool=layout.keep),
+            recipe.clip and Formula(recipe.clip, 1, pool=layout.keep),
         )
         step.add(_update(*formulas, count, masked, width), first_state, stride)
         for target, source in zip(program.writes, forward.writes, strict=True):
@@ -170,7 +170,7 @@ def _update(
     def gradient(at: Index, size: int) -> Register:
         slope: Register = (grads + at).load(size)
         if penalty:
-            loss, more = penalty.emit(code, [(data + at).load(size)])
+            loss, more = penalty.emit([(data + at).load(size)])
             add(added_loss, only(penalised, at, loss))
             slope += only(penalised, at, more)
         return slope
@@ -182,7 +182,7 @@ def _update(
             add(squares, only(trained, at, slope * slope))
         norm = lane_sums([squares.get()]).intrinsic("sqrt")
         code.check(norm)
-        (factor,) = clip.emit(code, [norm])
+        (factor,) = clip.emit([norm])
     step = (code.values + Field.COUNT.value).load(1) + 1
     loops.write(code, Field.COUNT, step)
     per_step = update.shared({states + 2: step})
@@ -194,7 +194,7 @@ def _update(
             (grads + at).store(slope)
         places = [data + at, *(row + at for row in state)]
         old = [place.load(size) for place in places]
-        new = update.emit(code, [old[0], slope, *old[1:]], shared=per_step)
+        new = update.emit([old[0], slope, *old[1:]], shared=per_step)
         changes = [
             change for change in zip(places, new, old, strict=True) if change[1] is not change[2]
         ]

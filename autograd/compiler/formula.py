@@ -11,7 +11,6 @@ from typing import Any
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.ir import Register, Variable
 from stepgrad.autograd.compiler.primitives import C_LIBRARY, CHEAP, POWERS, SERIES, each_lane
-from stepgrad.autograd.compiler.program import Program
 from stepgrad.autograd.compiler.trace import (
     BOTH,
     CONDITIONS,
@@ -43,16 +42,28 @@ class _Expander(Tracer):
 
 
 class Formula:
-    """`function` from numbers to several numbers. A `strict` one checks its every step."""
+    """`function` from numbers to several numbers. A `strict` one checks its every step.
 
-    def __init__(self, function: Callable[..., Iterable[Any]], arity: int, strict: bool) -> None:
-        self.program = trace(lambda inputs: function(*inputs), arity, _Expander(share=True))
-        if self.program.captured or self.program.noise:
+    `pool` gives a constant a place in memory, so that a new learning rate needs no new kernel.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Iterable[Any]],
+        arity: int,
+        strict: bool = False,
+        pool: Callable[[float], int] | None = None,
+    ) -> None:
+        program = trace(lambda inputs: function(*inputs), arity, _Expander(share=True))
+        if program.captured or program.noise:
             raise TraceError("a formula may use only its arguments and plain numbers")
-        self.strict = strict
-        rules = {instruction.rule for instruction in self.program.instructions}
-        self.uses_series = not rules.isdisjoint(SERIES)
-        self._key = (str(self.program), strict, frozenset(rules))
+        self.program, self.strict = program, strict
+        self.uses_series = any(rule in SERIES for rule, _, _ in program.instructions)
+        exponents = {inputs[1] for rule, inputs, _ in program.instructions if rule is table.power}
+        constants = program.constants.items()
+        self.pooled = {at: pool(x) for at, x in constants if at not in exponents} if pool else {}
+        numbers = tuple([(at, self.pooled.get(at, x.hex())) for at, x in constants])
+        self._key = (tuple(program.instructions), tuple(program.outputs), numbers, strict)
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -63,7 +74,7 @@ class Formula:
     def shared(self, inputs: dict[int, Register]) -> dict[int, Register]:
         """Emit what depends on the given arguments alone, for a loop to reuse through `emit`."""
         program = self.program
-        lowering = _Lowering(program, {program.arguments[k]: x for k, x in inputs.items()})
+        lowering = _Lowering(self, {program.arguments[k]: x for k, x in inputs.items()})
         for at, (rule, sources, _) in enumerate(program.instructions):
             if rule and all(i in lowering.done or i in program.constants for i in sources):
                 lowering.number(at)
@@ -71,7 +82,6 @@ class Formula:
 
     def emit(
         self,
-        code: Any,
         inputs: Sequence[Register],
         outputs: Iterable[int] | None = None,
         shared: dict[int, Register] | None = None,
@@ -79,12 +89,14 @@ class Formula:
         """The code for the given outputs (by default all), and for nothing else."""
         program = self.program
         known = {at: x.shuffle([0] * inputs[0].width) for at, x in (shared or {}).items()}
-        lowering = _Lowering(program, known | dict(zip(program.arguments, inputs, strict=False)))
+        lowering = _Lowering(self, known | dict(zip(program.arguments, inputs, strict=False)))
         if self.strict:  # Python raises at 1/0 or exp(1000) even if the result is finite in the end
             for at, (rule, _, guard) in enumerate(program.instructions):
                 if rule and rule not in _NEVER_RAISE and rule not in CONDITIONS:
                     step = lowering.number(at)
-                    code.check(step if guard is None else lowering.flag(guard).select(step, 0.0))
+                    inputs[0].code.check(
+                        step if guard is None else lowering.flag(guard).select(step, 0.0)
+                    )
         wanted = program.outputs if outputs is None else [program.outputs[k] for k in outputs]
         return [lowering.number(at) for at in wanted]
 
@@ -92,8 +104,8 @@ class Formula:
 class _Lowering:
     """Emits each instruction when its result is first asked for."""
 
-    def __init__(self, program: Program, done: dict[int, Register]) -> None:
-        self.program, self.done = program, done
+    def __init__(self, formula: Formula, done: dict[int, Register]) -> None:
+        self.program, self.pooled, self.done = formula.program, formula.pooled, done
         sample = next(iter(done.values()))
         self.code, self.width = sample.code, sample.width
 
@@ -106,6 +118,8 @@ class _Lowering:
         return result if result.element == "i1" else result > 0
 
     def _get(self, at: int) -> Register:
+        if at in self.pooled:
+            return (self.code.values + self.pooled[at]).splat(self.width)
         if at in self.program.constants:
             return self.code.literal(self.program.constants[at], width=self.width)
         if at not in self.done:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stepgrad.autograd.compiler.machine import Kernel
 
 Index = Any  # an int known while compiling, or a Register that holds one
 
@@ -17,8 +20,9 @@ def vector(width: int, element: str = "double") -> str:
 class Register:
     """An integer, a pointer to doubles, or a vector of `width` doubles, integers or flags."""
 
-    def __init__(self, code: Code, name: str, element: str, width: int = 0) -> None:
-        self.code, self.name, self.element, self.width = code, name, element, width
+    def __init__(self, code: Any, name: str, element: str, width: int = 0) -> None:
+        self.code: Kernel = code
+        self.name, self.element, self.width = name, element, width
         self.type = vector(width, element) if width else element
 
     def __str__(self) -> str:

@@ -31,7 +31,7 @@ def apply_rule(
                 numbers = [(x + start).load(size) for x in inputs]
             else:
                 numbers = [code.pack([x.load() for x in inputs[k::arity]]) for k in range(arity)]
-            results = formula.emit(code, numbers, outputs)
+            results = formula.emit(numbers, outputs)
             if check:
                 code.check(results[0])
             for target, result in zip(targets, results, strict=True):

@@ -25,6 +25,7 @@ class Layout:
         self.spreads: list[int] = []
         self.place = dict(self.scalar) if lanes == 1 else {}
         self._constants: dict[tuple[float, float, int], int] = {}
+        self._kept: list[tuple[int, int, float]] = []
         self.weight = self.reserve(lanes, aligned=True)  # what each lane counts for; 0 in padding
         self.columns = len(program.arguments) + len(program.noise)
         self.row = self.allocate([*program.arguments, *program.noise])
@@ -55,8 +56,13 @@ class Layout:
     def constant(self, number: float, lanes: int = 0) -> int:
         key = (number, copysign(1.0, number), lanes or self.lanes)
         if key not in self._constants:
-            self._constants[key] = self.reserve(key[2])
+            self._constants[key] = self.keep(number, key[2])
         return self._constants[key]
+
+    def keep(self, number: float, lanes: int = 1) -> int:
+        """A new place that holds this number."""
+        self._kept.append((self.reserve(lanes), lanes, number))
+        return self._kept[-1][0]
 
     @property
     def gap(self) -> int:
@@ -70,7 +76,7 @@ class Layout:
             raise MemoryError(f"this graph needs {self.size:,} numbers; the limit is {LARGEST:,}")
         block = np.zeros(2 * self.gap + LINE)
         values = block[-block.ctypes.data // 8 % LINE :]
-        for (number, _, lanes), start in self._constants.items():
+        for start, lanes, number in self._kept:
             values[start : start + lanes] = number
         values[self.weight] = 1.0
         return values, values[self.gap :]

@@ -213,7 +213,7 @@ def test_auto_compiles_only_when_it_pays(monkeypatch):
 
 def test_machine_code_is_reused_but_never_stale():
     def sessions(model, engine):
-        optimizer, losses = nn.Adam(model.parameters(), 0.01), []
+        optimizer, losses, kernels = nn.Adam(model.parameters(), 0.01), [], []
         changes = [
             lambda: setattr(optimizer, "lr", 0.1),
             lambda: setattr(model[1], "p", 0.5),
@@ -224,10 +224,10 @@ def test_machine_code_is_reused_but_never_stale():
         ]
         for change in [lambda: None, *changes]:
             change()
-            kernels = len(machine._addresses)
+            kernels.append(len(machine._addresses))
             options = {"loss": nn.mse, "optimizer": optimizer, "epochs": 2, "seed": 0}
             losses += nn.fit(model, X, Y, engine=engine, **options).loss
-        assert len(machine._addresses) == kernels
+        assert kernels[1] == kernels[2]  # a new learning rate compiles nothing
         return losses
 
     model = nn.Sequential(nn.Layer(2, 4, "tanh", seed=0), nn.Dropout(0.1), nn.Layer(4, 1, seed=1))
