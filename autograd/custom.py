@@ -39,7 +39,7 @@ def define_op(
     if name in BUILT_IN:
         raise ValueError(f"{name!r} is a built-in operation; choose another name")
     arity = _count_inputs(name, forward, partials)
-    RULES[name] = CustomRule(
+    rule = CustomRule(
         name,
         _checked_forward(name, forward),
         _checked_partials(name, partials),
@@ -48,7 +48,9 @@ def define_op(
         domain=domain if domain is None or callable(domain) else Intervals(domain, arity),
         kinks=kinks if kinks is None or callable(kinks) else Kinks(kinks),
     )
-    return RULES[name]
+    RULES.pop(name, None)  # so that the table stays in order of definition
+    RULES[name] = rule
+    return rule
 
 
 class CustomRule(Rule):

@@ -33,7 +33,7 @@ def grad(output: Value, inputs: Iterable[Value], create_graph: bool) -> list[Any
 def grad(output: Value, inputs: Iterable[Value], create_graph: bool = False) -> list[Any]:
     """d output / d input for each input: floats, or Values that can be differentiated again."""
     current_mode.get().need_gradients()
-    inputs = [inputs] if isinstance(inputs, Value) else list(inputs)
+    inputs = list[Value]([inputs] if isinstance(inputs, Value) else inputs)
     for x in (output, *inputs):
         if not isinstance(x, Value):
             raise TypeError(f"grad takes a Value and a list of Values, not {type(x).__name__}")

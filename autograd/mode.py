@@ -63,7 +63,8 @@ class Mode:
         value._data = getattr(new, "_data", new)
 
     def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
-        return Truth(test(a._data, getattr(b, "_data", b)))
+        # Left as a NumPy float32, `b` would round the other side down to its own precision.
+        return Truth(test(a._data, float(getattr(b, "_data", b))))  # type: ignore[arg-type]
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
         position = getattr(index, "_data", index)

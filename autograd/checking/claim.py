@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import inf, isfinite, isnan, nan
 from typing import NamedTuple
 
-from stepgrad.autograd.checking.numerical import Curve, Estimate, Verdict, judge
+from stepgrad.autograd.checking.numerical import Curve, Estimate, Verdict, among_cliffs, judge
 from stepgrad.autograd.mode import RECORD, current_mode, using
 from stepgrad.autograd.rule import MATH_ERRORS, NumericalError
 
@@ -63,6 +63,11 @@ class Sample(NamedTuple):
     verdict: Verdict
     claimed: float
     numerical: Estimate
+
+    def may_be_round_off(self) -> bool:
+        """A costly second look at a failure."""
+        gap = abs(self.claimed - self.numerical.slope)
+        return among_cliffs(*self.claim.curves(self.point), self.point[self.claim.position], gap)
 
 
 def attempt(field: Field, point: Point) -> float:

@@ -8,6 +8,7 @@ from math import isnan
 
 from stepgrad.autograd.checking.claim import Field, Point, Sample, attempt
 from stepgrad.autograd.checking.numerical import Verdict
+from stepgrad.autograd.checking.survey import ordinary
 from stepgrad.autograd.rule import Rule
 
 Repair = tuple[str, Field]  # a mistake, and the derivative that undoing it would give
@@ -50,7 +51,8 @@ def _fitting(repairs: list[Repair], wrong: list[Sample], right: list[Sample]) ->
     def share(repaired: Field, samples: list[Sample]) -> float:
         def fits(s: Sample) -> bool:
             found = attempt(repaired, s.point)
-            return s.numerical.allows(found) or found == s.claimed == 0
+            mended = abs(found - s.numerical.slope) < 1e-4 * abs(s.claimed - s.numerical.slope)
+            return mended or s.numerical.allows(found) or found == s.claimed == 0
 
         samples = [s for s in samples if s.numerical.sharp or not s.numerical.slope] or samples
         return sum(map(fits, samples)) / len(samples) if samples else 1.0
@@ -114,11 +116,7 @@ def _number_repairs(wrong: list[Sample]) -> Iterator[Repair]:
 
 def _in_places(wrong: list[Sample], right: list[Sample]) -> bool:
     """Whether the claim holds at many ordinary points. Far out, wrong formulas can agree too."""
-
-    def ordinary(samples: list[Sample]) -> int:
-        return sum(all(0.05 < abs(x) < 4 for x in s.point) for s in samples)
-
-    return ordinary(right) > ordinary(wrong) / 12
+    return sum(ordinary(s.point) for s in right) > sum(ordinary(s.point) for s in wrong) / 12
 
 
 def _region(wrong: list[Point], right: list[Point], names: Sequence[str]) -> str:

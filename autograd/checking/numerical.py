@@ -48,10 +48,8 @@ UNKNOWN = Estimate(nan, inf)
 def judge(f: Curve, claim: Curve, x: float) -> tuple[Verdict, Estimate]:
     """Whether `claim(x)` is the derivative of `f` at `x`, and the estimate that decides it."""
     claimed = claim(x)
-    for fraction in (7.3e-4, 7.3e-6):  # most points need no ladder
-        slope, _ = _five_points(f, x, fraction * (abs(x) or 1), 0.0)
-        if abs(slope - claimed) <= TOLERANCE / 10 * abs(slope) < inf:
-            return Verdict.AGREES if slope else Verdict.FLAT, Estimate(slope, abs(slope - claimed))
+    if found := _plainly_agrees(f, x, claimed):
+        return Verdict.AGREES if found.slope else Verdict.FLAT, found
 
     size = _size(f, x)
     estimates = _ladder(f, x, size)
@@ -59,7 +57,7 @@ def judge(f: Curve, claim: Curve, x: float) -> tuple[Verdict, Estimate]:
     if not (isfinite(claimed) and isfinite(best.error)):
         return Verdict.UNSURE, best
     if best.allows(claimed):
-        if best.sharp:
+        if best.sharp or abs(claimed - best.slope) < TOLERANCE * abs(claimed):
             return Verdict.AGREES, best
         flat = best.error * max(abs(x), 1) <= 1e-9 * size
         return Verdict.FLAT if flat else Verdict.UNSURE, best
@@ -67,16 +65,26 @@ def judge(f: Curve, claim: Curve, x: float) -> tuple[Verdict, Estimate]:
     # Before we accuse the claim: it has round-off of its own, and may know of finer detail.
     estimates = _widened(estimates, claim, x)
     best = _narrowest(estimates)
-    if best.slope == 0:  # far out, round-off can flatten a function: sqrt(x*x + 1) - x
-        best = best._replace(error=best.error + SAFETY * EPSILON * size * 10 * abs(x))
+    if best.slope == 0:
+        hidden = max(_stair(f, claim, x, side) for side in (-1, 1))
+        best = best._replace(error=best.error + SAFETY * hidden)
     witnesses = estimates + _beside(f, x, size)
     supported = any(e.allows(claimed) and not e.allows(best.slope) for e in witnesses)
-    excused = best is UNKNOWN or best.allows(claimed) or supported
+    excused = supported or not abs(claimed - best.slope) > 4 * best.error or best.allows(claimed)
     return Verdict.UNSURE if excused else Verdict.WRONG, best
 
 
 def estimate(f: Curve, x: float) -> Estimate:
     return _narrowest(_ladder(f, x, _size(f, x)))
+
+
+def _plainly_agrees(f: Curve, x: float, claimed: float) -> Estimate | None:
+    """Most points need no ladder: seven equal digits are no accident."""
+    for fraction in (7.3e-4, 7.3e-6):
+        slope, _ = _five_points(f, x, fraction * (abs(x) or 1), 0.0)
+        if abs(slope - claimed) <= TOLERANCE / 10 * abs(slope) < inf:
+            return Estimate(slope, abs(slope - claimed))
+    return None
 
 
 def _narrowest(estimates: list[Estimate]) -> Estimate:
@@ -151,3 +159,50 @@ def _widened(estimates: list[Estimate], claim: Curve, x: float) -> list[Estimate
         roughness = max(roughness, uneven)
         widened.append(Estimate(slope, error + SAFETY * roughness, step))
     return widened
+
+
+def _stair(f: Curve, claim: Curve, x: float, side: int) -> float:
+    """The slope that round-off may hide in a flat stretch: the next step's height by its distance.
+
+    log(1 - sigmoid(x)) is a staircase at x = 36, where 1 - sigmoid(x) has one digit left.
+    """
+    level, near = f(x), x
+    reaches = (x + side * (abs(x) or 1) * 8.0**k for k in range(-6, 14))
+    far = next((t for t in reaches if f(t) != level), None)
+    if far is None:
+        return 0.0
+    for _ in range(50):
+        middle = (near + far) / 2
+        near, far = (middle, far) if f(middle) == level else (near, middle)
+    if not isfinite(f(far)) or _is_real_cliff(f, claim, x, far):
+        return 0.0
+    return abs((f(far) - level) / (far - x))
+
+
+def among_cliffs(f: Curve, claim: Curve, x: float, gap: float) -> bool:
+    """Whether `f` jumps nearby, by enough to account for a `gap` between two slopes.
+
+    Cancellation turns a smooth function into a saw, whose teeth have the wrong slope.
+    """
+
+    def bend(a: float, b: float) -> float:
+        return _five_points(f, (a + b) / 2, (b - a) / 4, f((a + b) / 2))[1]
+
+    for reach in (1e-3, -1e-3, 0.02, -0.02, 0.2, -0.2, 0.9, -0.9, 8):
+        a, b = sorted((x, x + reach * x))
+        heights = []
+        for _ in range(30):
+            middle = (a + b) / 2
+            a, b = (a, middle) if bend(a, middle) > bend(middle, b) else (middle, b)
+            heights.append(abs(f(b) - f(a)))
+        jump = heights[-1] < 2 * heights[-6] < 4 * heights[-1]  # not a slope, and not a pole
+        if jump and SAFETY * heights[-1] > gap * abs(a - x) and not _is_real_cliff(f, claim, x, a):
+            return True
+    return False
+
+
+def _is_real_cliff(f: Curve, claim: Curve, x: float, cliff: float) -> bool:
+    """A jump that the author meant: just past it, the claim matches a slope that is there."""
+    beyond = cliff + (cliff - x) / 1000
+    found = _plainly_agrees(f, beyond, claim(beyond))
+    return bool(found and found.slope)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from math import inf, isfinite, nan
 from random import Random
 from typing import Any
@@ -15,8 +16,8 @@ from stepgrad.autograd.checking.claim import Claim, Point, Sample, attempt, prob
 from stepgrad.autograd.checking.diagnosis import diagnose
 from stepgrad.autograd.checking.mismatch import Inconclusive, mismatch
 from stepgrad.autograd.checking.numerical import Verdict
-from stepgrad.autograd.checking.search import simplest_failure
-from stepgrad.autograd.checking.survey import along, scattered
+from stepgrad.autograd.checking.search import oddness, simplest_failure
+from stepgrad.autograd.checking.survey import along, bases_for_lines, ordinary, scattered
 from stepgrad.autograd.custom import Intervals
 from stepgrad.autograd.derivatives import grad
 from stepgrad.autograd.rule import Rule, rule_named
@@ -54,7 +55,7 @@ def check_rule(op: Rule | str | Callable[..., Any], seed: int = 0) -> Report:
             check = _Check(rule, arity, rng)
             if error := check.run():
                 raise error
-            samples += check.samples
+            samples += [s for taken in check.samples.values() for s in taken.values()]
     judged = Counter(s.claim.order for s in samples if s.verdict is not Verdict.UNSURE)
     return Report(rule.name, judged[1], len(samples) - judged.total(), judged[2])
 
@@ -73,7 +74,7 @@ def _rule_of(op: Any) -> Rule:
 
 def first_derivative(rule: Rule, position: int) -> Claim:
     def value(point: Point) -> float:
-        return rule.forward(*point) if rule.domain is None or rule.domain(*point) else nan  # type: ignore[no-any-return]
+        return rule.forward(*point) if rule.domain is None or rule.domain(*point) else nan
 
     return Claim(
         value, lambda point: rule.partials(rule.forward(*point), *point)[position], position
@@ -94,57 +95,53 @@ class _Check:
         declared = rule.domain if isinstance(rule.domain, Intervals) else None
         self.bounds = [declared.of(i) if declared else (-inf, inf) for i in range(arity)]
         self.claims = [first_derivative(rule, i) for i in range(arity)]
-        self.samples: list[Sample] = []
-        self.test = cache(self._test)
+        self.samples: defaultdict[Claim, dict[Point, Sample]] = defaultdict(dict)
 
     def run(self) -> AssertionError | None:
         points = scattered(self.claims[0], self.bounds, self.rng)
+        count = max(160 // len(self.claims) ** 2, 20)
         for claim in self.claims:
-            for point in points:
-                self.test(claim, point)
-            for base in self._bases(claim, points):
-                count = max(160 // len(self.claims) ** 2, 20)
-                for point in along(claim, base, self.bounds, self.rng, count):
-                    self.test(claim, point)
-            if any(s.verdict is Verdict.WRONG for s in self.samples):
-                break
-        return self._search(self.claims) or self._too_few() or self._second_order()
+            bases = bases_for_lines(claim, points, self.rng)[: min(len(self.claims), 2)]
+            lines = [p for base in bases for p in along(claim, base, self.bounds, self.rng, count)]
+            if error := self._sweep(claim, points + lines):
+                return error
+        return self._search(self.claims, []) or self._too_few() or self._second_order()
 
-    def _test(self, claim: Claim, point: Point) -> Verdict:
-        kinks = self.rule.kinks
-        if not isfinite(attempt(claim.function, point)) or (kinks and kinks(*point) == 0):
-            return Verdict.UNSURE
-        self.samples.append(claim.test(point))
-        return self.samples[-1].verdict
+    def _fails(self, claim: Claim, point: Point, second_look: bool) -> bool:
+        samples, kinks = self.samples[claim], self.rule.kinks
+        if point not in samples:
+            if not isfinite(attempt(claim.function, point)) or (kinks and kinks(*point) == 0):
+                return False
+            samples[point] = claim.test(point)
+        sample = samples[point]
+        if sample.verdict is Verdict.WRONG and second_look and sample.may_be_round_off():
+            samples[point] = sample._replace(verdict=Verdict.UNSURE)
+        return samples[point].verdict is Verdict.WRONG
 
-    def _bases(self, claim: Claim, points: list[Point]) -> list[Point]:
-        """Points to draw lines through: if possible, ones where the function is not flat."""
-        usable = [p for p in points if len(points) < 30 or all(0.1 < abs(x) < 4 for x in p)]
-        usable = self.rng.sample(usable or points, len(usable or points))
-        values = Counter(attempt(claim.function, point) for point in points)
-        usable.sort(key=lambda point: values[attempt(claim.function, point)] > 3)
-        rare = [p for p in points[:3] if len(values) < 6]  # what `scattered` had to hunt for
-        return (rare + usable)[: min(len(self.claims), 2)]
+    def _sweep(self, claim: Claim, points: list[Point]) -> AssertionError | None:
+        wrong = [point for point in points if self._fails(claim, point, second_look=False)]
+        # Round-off spoils far corners. It cannot explain a failure at many ordinary points.
+        rare = sum(map(ordinary, wrong)) <= sum(map(ordinary, self.samples[claim])) / 5
+        confirmed = (p for p in sorted(wrong, key=oddness) if self._fails(claim, p, rare))
+        wrong = list(islice(confirmed, 4))
+        return self._search([claim], wrong, second_look=rare) if wrong else None
 
-    def _search(self, claims: Sequence[Claim]) -> AssertionError | None:
-        known = [s for s in self.samples if s.verdict is Verdict.WRONG]
-        claims = [known[0].claim] if known else claims
-
+    def _search(
+        self, claims: Sequence[Claim], known: list[Point], second_look: bool = True
+    ) -> AssertionError | None:
         def failing(point: Point) -> Claim | None:
-            return next((c for c in claims if self.test(c, point) is Verdict.WRONG), None)
+            return next((c for c in claims if self._fails(c, point, second_look)), None)
 
-        seen = [s.point for s in known]
-        point = simplest_failure(lambda p: bool(failing(p)), self.bounds, seen, self.rng)
+        point = simplest_failure(lambda p: bool(failing(p)), self.bounds, known, self.rng)
         if point is None or (claim := failing(point)) is None:
             return None
-        failure = next(s for s in self.samples if s.claim is claim and s.point == point)
-        samples = [s for s in self.samples if s.claim is claim]
-        mistake = diagnose(failure, samples, self.rule, self.names)
-        return mismatch(failure, self.rule.name, self.names, mistake)
+        samples = self.samples[claim]
+        mistake = diagnose(samples[point], list(samples.values()), self.rule, self.names)
+        return mismatch(samples[point], self.rule.name, self.names, mistake)
 
     def _too_few(self) -> AssertionError | None:
         for claim, name in zip(self.claims, self.names, strict=True):
-            samples = [s for s in self.samples if s.claim is claim]
+            samples = self.samples[claim].values()
             tally = Counter(s.verdict for s in samples)
             # Agreeing that 0 is 0 shows nothing, unless the derivative is zero everywhere.
             sloped = any(s.claimed for s in samples if isfinite(s.claimed) or s.numerical.sharp)
@@ -177,13 +174,12 @@ class _Check:
 
         positions = range(len(self.claims))
         for i, first in enumerate(self.claims):
-            points = [s.point for s in self.samples if s.claim is first]
+            points = [p for p, s in self.samples[first].items() if s.verdict is not Verdict.UNSURE]
             count = max(60 // len(positions), 8)
             points = points[: count // 4] + self.rng.sample(points, min(count, len(points)))
             for j in positions:
                 claim = Claim(partial(inside, first), partial(entry, i, j), j, order=2, of=i)
-                for point in points:
-                    known = isfinite(attempt(claim.derivative, point))
-                    if known and self.test(claim, point) is Verdict.WRONG:
-                        return self._search([claim])
+                known = [point for point in points if isfinite(attempt(claim.derivative, point))]
+                if error := self._sweep(claim, known):
+                    return error
         return None

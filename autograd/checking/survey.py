@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice, pairwise, product
 from math import inf, isfinite
@@ -14,6 +15,10 @@ SIMPLE = (1.0, 2.0, -1.0, -2.0, 0.5, -0.5, 3.0, -3.0, 0.0, 10.0, -10.0)
 DECADES = 6  # magnitudes run from 1e-6 to 1e6
 
 Bounds = list[tuple[float, float]]
+
+
+def ordinary(point: Point) -> bool:
+    return all(0.05 < abs(x) < 4 for x in point)
 
 
 def scattered(claim: Claim, bounds: Bounds, rng: Random) -> list[Point]:
@@ -52,7 +57,17 @@ def _any_size(rng: Random) -> float:
 
 
 def _evenly(rng: Random) -> float:
-    return rng.uniform(-1, 1) * rng.choice((1, 4, 10, 10, 120, 1200))
+    return rng.uniform(-1, 1) * rng.choice((1, 4, 10, 10, 120, 1200, 10 ** rng.randint(-9, 12)))
+
+
+def bases_for_lines(claim: Claim, points: list[Point], rng: Random) -> list[Point]:
+    """The points, best first for a line to pass through: off any plateau, and of ordinary size."""
+    values = {point: attempt(claim.function, point) for point in points}
+    repeats = Counter(values.values())
+    plateau = max(len(points) // 10, 3)
+    return sorted(
+        values, key=lambda p: (repeats[values[p]] > plateau, not ordinary(p), rng.random())
+    )
 
 
 def along(claim: Claim, base: Point, bounds: Bounds, rng: Random, count: int) -> list[Point]:
@@ -63,7 +78,7 @@ def along(claim: Claim, base: Point, bounds: Bounds, rng: Random, count: int) ->
     def grid(first: float, last: float, size: int) -> list[float]:
         return [first + (last - first) * (i + rng.random()) / size for i in range(size)]
 
-    xs = [start, *grid(-8, 8, 2 * count)]
+    xs = [start, *grid(-8, 8, 2 * count), *grid(start / 2, start * 2, count // 4)]
     xs += [sign * 10**power for sign in (-1, 1) for power in grid(-DECADES, DECADES, count // 2)]
     xs = sorted({into(x, low, high) for x in xs})
     values = {x: f(x) for x in xs}

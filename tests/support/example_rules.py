@@ -89,6 +89,7 @@ RIGHT = {
         lambda x: x * math.tanh(math.log(1 + math.exp(x))),
         lambda out, x: (t := sg.tanh(sg.softplus(x))) + x * (1 - t * t) * sg.sigmoid(x),
     ),
+    "log_miss": (lambda x: math.log(1 - 1 / (1 + math.exp(-x))), lambda out, x: -sg.sigmoid(x)),
     # Narrow domains
     "logit": (lambda p: math.log(p / (1 - p)), lambda out, p: 1 / (p * (1 - p))),
     "entropy": (lambda p: -p * math.log(p), lambda out, p: -log(p) - 1),
