@@ -131,7 +131,7 @@ def layer_steps(network: Network, samples: Sequence[Sample], say: Words) -> Iter
     for block in blocks:
         yield from story.forward(block)
     if output not in samples[0].outputs:
-        formula = story.loss and story.loss.forward(output.data)
+        formula = story.loss.forward(output.data) if story.loss else None
         yield loss_step(output, Name(output.name), formula, say, story.note)
     for block in reversed(blocks):
         yield from story.backward(block)
@@ -272,13 +272,13 @@ class _Story:
         found = [self._with_rest(dw, block.weights, own, dz, " ", before.transposed)]
         if db and len(block.calls) > 1:
             sums = Array(row(Function("Σ"), " ", dz.name), [[sum(x)] for x in dz.rows])
-            part, note = self._with_rest(db[0], block.biases, own, sums)
-            found.append((part, sentences(self.say("row_sum_note"), note)))
+            found.append(self._with_rest(db[0], block.biases, own, sums))
         elif db:
             found.append(self._with_rest(db[0], block.biases, own, dz))
         parts, notes = zip(*found, strict=True)
         title = self._title("layer_weights", block)
-        return _step("backward", title, block, sentences(*notes), *parts)
+        sum_note = self.say("row_sum_note") if db and len(block.calls) > 1 else ""
+        return _step("backward", title, block, sentences(sum_note, *notes), *parts)
 
     def summary(self, blocks: Sequence[Block]) -> Step:
         arrays = [x for b in blocks if b.layer.neurons for x in self._parameters(b, _grads)]

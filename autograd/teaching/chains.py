@@ -151,10 +151,12 @@ class Paths:
 
     def _equation(self, number: int, path: Path, names: Mapping[Node, Name]) -> Equation:
         legs = self._legs(path.edges)
+        if is_cut := len(legs) > LONG:
+            del legs[5:-5]
         symbols: list[Math] = [derivative(names[x[0].target], names[x[-1].source]) for x in legs]
         numbers: list[Math] = [operand(Marked("local", Number(_product(leg)))) for leg in legs]
-        if len(legs) > LONG:
-            symbols[5:-5] = numbers[5:-5] = ["⋯"]
+        if is_cut:
+            symbols[5:5] = numbers[5:5] = ["⋯"]
         caption, product = self._say("path", number=number), Number(path.product)
         left, factors = (
             joined("×", symbols or ["1"]),
@@ -169,12 +171,14 @@ class Paths:
     def _legs(self, edges: Sequence[Edge]) -> list[list[Edge]]:
         """In a long path, one factor runs from landmark to landmark where no other route does."""
         merge = len(edges) > SHORT and any(e.source in self._landmarks for e in edges[:-1])
+        if not merge:
+            return [[edge] for edge in edges]
         legs: list[list[Edge]] = []
         never_forks = never_joins = False
         for edge in edges:
             forks, joins = len(self._onward[edge.target]) > 1, self._uses[edge.source] > 1
             never_forks, never_joins = never_forks and not forks, never_joins and not joins
-            if merge and edge.target not in self._landmarks and (never_forks or never_joins):
+            if edge.target not in self._landmarks and (never_forks or never_joins):
                 legs[-1].append(edge)
             else:
                 legs.append([edge])

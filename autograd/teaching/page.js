@@ -73,7 +73,8 @@ function shrinkToFit() {
   const overflows = () =>
     panel.scrollHeight > panel.clientHeight ||
     [...section.querySelectorAll(".equation")].some((x) => x.scrollWidth > x.clientWidth + 1);
-  for (let size = full; size >= Math.max(13, 0.6 * full); size -= full / 20) {
+  const least = Math.max(innerWidth < innerHeight ? 13 : 11, 0.6 * full);
+  for (let size = full; size >= least; size -= full / 20) {
     section.style.fontSize = `${size}px`;
     if (!overflows()) break;
   }
@@ -206,15 +207,28 @@ function pan(across, down) {
   setView();
 }
 
+function subject() {
+  const lit = litElements().filter((element) => element.matches(".number"));
+  return (lit.at(-1) ?? numbers[0]?.element ?? svg).getBoundingClientRect();
+}
+
+function centre(box) {
+  const frame = stage.getBoundingClientRect();
+  pan(frame.x + frame.width / 2 - box.x - box.width / 2, frame.y + frame.height / 2 - box.y - box.height / 2);
+}
+
+function closeUp() {
+  zoom(Math.max(1, parseFloat(getComputedStyle(stage).fontSize) / 16 / svg.getScreenCTM().a));
+  if (isZoomed()) centre(subject());
+}
+
 // Only for a reader who has zoomed in: bring the step's number back into sight.
 function follow() {
-  const target = litElements().findLast((element) => element.matches(".number"));
-  if (!isZoomed() || !target) return;
-  const box = target.getBoundingClientRect();
-  const frame = stage.getBoundingClientRect();
-  if (box.left < frame.left || box.right > frame.right || box.top < frame.top || box.bottom > frame.bottom) {
-    pan(frame.x + frame.width / 2 - box.x - box.width / 2, frame.y + frame.height / 2 - box.y - box.height / 2);
-  }
+  if (!isZoomed()) return;
+  const [box, frame] = [subject(), stage.getBoundingClientRect()];
+  const margin = frame.width / 10;
+  const inSight = box.left > frame.left + margin && box.right < frame.right - margin;
+  if (!inSight || box.top < frame.top || box.bottom > frame.bottom) centre(box);
 }
 
 const pointers = new Map();
@@ -271,6 +285,7 @@ const buttons = {
   reveal: () => settle("ask"),
   "zoom-in": () => zoom(1.5),
   "zoom-out": () => zoom(1 / 1.5),
+  "close-up": closeUp,
   "full-screen": toggleFullScreen,
 };
 for (const id in buttons) byId(id).addEventListener("click", () => buttons[id]());
@@ -280,7 +295,7 @@ byId("slider").addEventListener("input", (event) => go(event.target.value - 1));
 // Presenters' remote controls send Page Up and Page Down.
 const keys = {
   ArrowRight: next, PageDown: next, Enter: next, ArrowLeft: back, PageUp: back,
-  Home: () => go(0), End: () => go(last), " ": togglePlay, q: toggleQuiz,
+  Home: () => go(0), End: () => go(last), " ": togglePlay, q: toggleQuiz, c: closeUp,
   "+": buttons["zoom-in"], "=": buttons["zoom-in"], "-": buttons["zoom-out"], 0: fit,
 };
 addEventListener("keydown", (event) => {
@@ -292,6 +307,14 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   keys[event.key]();
 });
-addEventListener("resize", shrinkToFit);
 
+// A wide picture goes above the step if it would have to shrink to fit beside it.
+function arrange() {
+  const { classList } = document.body;
+  classList.toggle("stacked", classList.contains("wide") && home[2] > 0.58 * innerWidth);
+  shrinkToFit();
+}
+addEventListener("resize", arrange);
+
+arrange();
 show(0);

@@ -24,14 +24,13 @@ from stepgrad.autograd.teaching.notation import (
     Number,
     Power,
     Row,
+    has_matrix,
     walk,
 )
 from stepgrad.autograd.teaching.steps import Step, is_wide
 from stepgrad.autograd.teaching.words import Words
 
 _SIGNS = {"-": "−", ",": ", ", "·": "\u2009·\u2009", " ": "\u2009", TRANSPOSED: "<sup>T</sup>"}
-
-_ROOM_BESIDE = 1100  # a picture up to this wide reads well beside the step, on a full-HD screen
 
 
 @cache
@@ -84,8 +83,15 @@ def math_html(math: Math) -> str:
 
 
 def _equation_html(equation: Equation) -> str:
-    sides = "".join(" " + _span("side", f"= {math_html(side)}") for side in equation.sides)
-    return f'<div class="equation">{_span("side", math_html(equation.left))}{sides}</div>'
+    """A line may break before each =, and before each sign between matrices."""
+    pieces = [math_html(equation.left)]
+    for side in equation.sides:
+        pieces.append("= ")
+        for item in side.items if isinstance(side, Row) and has_matrix(side) else [side]:
+            if isinstance(item, str):
+                pieces.append("")
+            pieces[-1] += math_html(item)
+    return f'<div class="equation">{" ".join(_span("side", piece) for piece in pieces)}</div>'
 
 
 def _caption_html(caption: str, say: Words) -> str:
@@ -136,7 +142,7 @@ def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str
     return Template(_asset("page.html")).substitute(
         {phrase: escape(text) for phrase, text in say.phrases.items()},
         lang=say.lang,
-        layout="stacked" if is_wide(picture) and picture.size[0] > _ROOM_BESIDE else "beside",
+        layout="wide" if is_wide(picture) else "",
         style=_asset("math.css") + _asset("page.css"),
         script=_asset("page.js"),
         picture=picture.svg,

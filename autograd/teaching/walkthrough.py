@@ -7,6 +7,7 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
+from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing import Network, Picture, Sample, Snapshot, draw
 from stepgrad.autograd.drawing.layer_view import alike
 from stepgrad.autograd.teaching import page
@@ -23,6 +24,7 @@ from stepgrad.autograd.value import Value
 DETAILS = ("op", "neuron", "layer")
 FORMATS = ("html", "pdf", "png", "svg", "gif", "md", "tex", "txt")
 FEW_NEURONS = 16
+_ADVICE = 'explain a part of it, or step through a network with detail="layer"'
 
 
 class Walkthrough:
@@ -108,6 +110,8 @@ def explain(
     say = Words(lang)
     if detail not in (None, *DETAILS):
         raise ValueError(f"unknown detail {detail!r}; choose one of {', '.join(DETAILS)}")
+    if isinstance(value, Value) and detail in (None, "op"):
+        _refuse_huge(value, detail)
     snapshot = snapshot_with(value, wrt)
     # Many a formula holds a w*x + b. It takes a scope, or size, to be treated as a network.
     is_formula = (
@@ -120,8 +124,7 @@ def explain(
     if network is None or detail == "op":
         if sample is not None:
             raise ValueError('sample= needs a network, and detail="neuron" or detail="layer"')
-        advice = 'explain a part of it, or step through a network with detail="layer"'
-        check_length(count_steps(snapshot), advice)
+        check_length(count_steps(snapshot), _ADVICE)
         steps = list(op_steps(snapshot, say))
     elif detail == "neuron":
         chosen = _sample(network, sample)
@@ -135,6 +138,13 @@ def explain(
     if wrt is not None:
         steps.append(Paths(snapshot, wrt, say).step())
     return Walkthrough(snapshot, steps, detail, sample, say)
+
+
+def _refuse_huge(value: Value, detail: str | None) -> None:
+    """Far past the limit, say so before spending seconds on a snapshot."""
+    operations = [node for node in topological_order(value) if node.rule]
+    if len(operations) > 20 * MAX_STEPS and (detail or not any(x.scope for x in operations)):
+        check_length(len(operations), _ADVICE)
 
 
 def _choose_detail(network: Network | None, sample: int | None) -> str:

@@ -158,3 +158,13 @@ def test_several_in_one_notebook_keep_to_themselves(visit):
     assert (step_number(first), step_number(second)) == (1, 3)
     assert "前向传播" in second.inner_text(STEP)
     assert AWKWARD_LABELS[0] in first.inner_text(STEP)
+
+
+def test_a_close_up_keeps_each_step_readable_on_a_phone(visit):
+    page = visit(explain(shared()).html(), (390, 800))
+    page.click("#close-up")
+    for _ in range(10):
+        page.keyboard.press("ArrowRight")
+        box = page.locator(".number.lit rect").last.bounding_box()
+        assert box["height"] > 14
+        assert page.evaluate("subject().left > 0 && subject().right < innerWidth")
