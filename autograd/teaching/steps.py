@@ -57,7 +57,8 @@ def frames(steps: Iterable[Step]) -> Iterator[Frame]:
 def check_length(count: int, advice: str) -> None:
     if count > MAX_STEPS:
         raise ValueError(
-            f"this walkthrough needs at least {count:,} steps, and the limit is {MAX_STEPS:,}; {advice}"
+            f"this walkthrough needs at least {count:,} steps, "
+            f"and the limit is {MAX_STEPS:,}; {advice}"
         )
 
 
