@@ -8,16 +8,19 @@ from numpy.typing import NDArray
 
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.descent import Descent, Recipe
-from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL, Array, Evaluator, block_size
+from stepgrad.autograd.compiler.effects import Watch
+from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL, Evaluator, block_size
 from stepgrad.autograd.compiler.machine import vector_width
+from stepgrad.autograd.compiler.program import Array
 from stepgrad.autograd.compiler.trace import TraceError
+from stepgrad.autograd.value import Value
 from stepgrad.nn.engine import EagerEngine, Orders, Task
 from stepgrad.nn.module import Module, in_mode
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.regularizers import clamp, clip_factor, clip_grad_value
 from stepgrad.nn.rows import Rows
-from stepgrad.nn.samples import flatten
-from stepgrad.nn.tracing import mean_loss, side_by_side, trace_model, undisturbed
+from stepgrad.nn.samples import flatten, map_each
+from stepgrad.nn.tracing import MeanLoss, side_by_side, trace_model
 
 NUMBERS_PER_CALL = 1 << 20  # bounds the rows that are copied out ahead, where they must be
 
@@ -26,9 +29,11 @@ class CompiledEngine(EagerEngine):
     """A step that meets a number that is not finite is left to the eager engine, which names the
     operation, or takes the step if that number did not matter."""
 
-    def __init__(self, task: Task, report: Callable[[float], None]) -> None:
+    def __init__(self, task: Task, report: Callable[[float], None], most_traces: float) -> None:
         super().__init__(task, report)
-        if type(task.optimizer).step is not Optimizer.step:
+        self.most_traces = most_traces
+        self.stride = 1 << 30  # steps to prepare at once; fewer while steps are failing
+        if type(task.optimizer).step is not Optimizer.step or "step" in vars(task.optimizer):
             raise TraceError("the optimizer has a step() of its own; define update() instead")
         self.coupled = task.model.couples_samples
         self.rows = side_by_side(task.inputs, task.targets)
@@ -43,22 +48,23 @@ class CompiledEngine(EagerEngine):
         self.active: Descent | None = None  # the one whose memory is ahead of the Values
         if task.validation:
             with in_mode(task.model, training=False):
-                self.scorer = _Scorer(task.model, task.validation, mean_loss(task.loss))
+                self.scorer = _Scorer(task.model, task.validation, MeanLoss(task.loss), most_traces)
 
     def _compile(self, together: int) -> Descent:
         task = self.task
         example = self.rows[:together].reshape(1, -1) if self.coupled else self.rows
         tables = (task.inputs, task.targets)
-        program, rows = trace_model(task.model, tables, example, mean_loss(task.loss), self.coupled)
+        loss = MeanLoss(task.loss)
+        program, extended = trace_model(task.model, loss, tables, example, self.most_traces)
         if not self.coupled:
-            self.rows = rows
+            self.rows = extended  # with a column for each list that the model indexes
             if program.writes:
                 raise TraceError("it assigns to a Value for each sample; do that in batch()")
         if any(value.rule for value in program.captured.values()):
             raise TraceError("it uses a result computed before training; detach() that first")
         program.capture([*task.optimizer.params, *self.params])
         size = 1 if self.coupled else task.batch_size
-        with undisturbed([task.optimizer]):
+        with Watch(task.optimizer).undisturbed():
             return Descent(program, task.optimizer.params, self.params, _recipe(task), size)
 
     def run(self, orders: Orders) -> tuple[list[float], list[float]]:
@@ -81,7 +87,7 @@ class CompiledEngine(EagerEngine):
         size = int(self.sizes[first % per_epoch])
         descent = self._activate(self.descents[size if self.coupled else 1])
         program, samples = descent.program, 1 if self.coupled else self.task.batch_size
-        most = WORK_PER_CALL * 8 // (program.size * samples)
+        most = min(self.stride, WORK_PER_CALL * 8 // (program.size * samples))
         if self.coupled or program.noise:
             most = min(most, NUMBERS_PER_CALL // (descent.columns * samples))
         if len(self.descents) > 1:
@@ -98,6 +104,7 @@ class CompiledEngine(EagerEngine):
             taken = descent.run(self.rows, order, np.column_stack([starts, starts + sizes]))
         done = len(taken)
         losses[:done] = taken
+        self.stride = min(2 * self.stride, 1 << 30) if done == len(starts) else done + 1
         if done == len(starts):
             return done
         self.close()
@@ -146,6 +153,8 @@ def _recipe(task: Task) -> Recipe:
     def update(data: Any, grad: Any, *rest: Any) -> list[Any]:
         grad = clamp(grad, task.clip_value) if task.clip_value else grad
         data, state = task.optimizer.update(data, grad, rest[:-1], rest[-1])
+        if len(state) != len(rest) - 1:
+            raise TraceError("the optimizer's update() must return `state_size` numbers of state")
         return [data, *state]
 
     def penalty(data: Any) -> list[Any]:
@@ -170,10 +179,16 @@ def _recipe(task: Task) -> Recipe:
 class _Scorer:
     """A model in evaluation mode, compiled for given rows."""
 
-    def __init__(self, model: Module, tables: tuple[Rows, ...], finish: Callable[..., Any]) -> None:
+    def __init__(
+        self,
+        model: Module,
+        tables: tuple[Rows, ...],
+        finish: Callable[..., Any],
+        most_traces: float,
+    ) -> None:
         rows, coupled = side_by_side(*tables), model.couples_samples
         rows = rows.reshape(1, -1) if coupled else rows
-        program, self.rows = trace_model(model, tables, rows, finish, coupled)
+        program, self.rows = trace_model(model, finish, tables, rows, most_traces)
         if program.writes:
             raise TraceError("it assigns to a Value in evaluation mode")
         self.evaluator = Evaluator(program, False, block_size(program, len(rows), vector_width()))
@@ -198,13 +213,14 @@ class _Scorer:
         return self.evaluator.many(self.evaluator.program.with_noise(self.rows), numbers)
 
 
-def compile_prediction(model: Module, inputs: Rows) -> Callable[[], Array]:
+def compile_prediction(model: Module, inputs: Rows, most_traces: float) -> Callable[[], Array]:
     """A function that gives each row's output, in the shape that the model gives it."""
     shapes = []
 
     def finish(outputs: list[Any]) -> list[Any]:
-        shapes.append(np.shape(np.array(outputs[0], dtype=object)))
+        outputs = map_each(Value.__pos__, outputs)  # lists, whatever iterables the model gave
+        shapes.append(np.array(outputs[0], dtype=object).shape)
         return flatten(outputs)
 
-    scorer = _Scorer(model, (inputs,), finish)
+    scorer = _Scorer(model, (inputs,), finish, most_traces)
     return lambda: scorer.run().reshape(len(inputs), *shapes[0])

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from math import inf
 from typing import Any, TypeVar
 
 from stepgrad.nn.module import Module
@@ -10,6 +11,7 @@ from stepgrad.nn.rows import Rows, is_ragged
 
 ENGINES = ("auto", "eager", "compiled")
 Job = TypeVar("Job")
+Build = Callable[[Any, float], Job]
 
 # The eager engine does this much in about the time that loading LLVM and compiling take.
 WORTH_COMPILING = 250_000
@@ -17,19 +19,21 @@ OVERHEAD = 30  # what a sample costs beyond its parameters, counted in parameter
 TRACING = 10  # eager passes that tracing and planning a graph are worth
 
 
-def pays_to_compile(model: Module, inputs: Rows, passes: float, batch_size: int) -> bool:
+def compiled_or_none(
+    engine: str, model: Module, inputs: Rows, passes: float, batch_size: int, build: Build[Job]
+) -> Job | None:
+    """None means that the eager engine is to do the job.
+
+    `build` gets the module `nn.compiled`, and how many traces of one sample are worth making.
+    """
     steps = inputs.shape[1] if inputs.ndim > 2 and not is_ragged(inputs) else 1
     samples, traced = passes * len(inputs), batch_size if model.couples_samples else 1
     work = (len(model.parameters()) + OVERHEAD) * steps * samples
-    return work >= WORTH_COMPILING and samples >= TRACING * traced
-
-
-def compiled_or_none(engine: str, pays: bool, build: Callable[[Any], Job]) -> Job | None:
-    """`build` gets the module `nn.compiled`. None means that the eager engine is to do the job."""
-    if engine == "eager" or (engine == "auto" and not pays):
+    most_traces = samples / TRACING if engine == "auto" else inf
+    if engine == "eager" or (engine == "auto" and (work < WORTH_COMPILING or traced > most_traces)):
         return None
     try:
-        return build(import_module("stepgrad.nn.compiled"))
+        return build(import_module("stepgrad.nn.compiled"), most_traces)
     except Exception as error:  # if the model is at fault, the eager engine will meet that too
         if engine == "compiled":
             raise

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from math import isfinite
 from typing import Any
 
+from stepgrad.autograd.mode import current_mode
 from stepgrad.autograd.rule import NumericalError
 from stepgrad.autograd.table import sqrt
 from stepgrad.autograd.value import Value
@@ -33,6 +34,16 @@ class Optimizer:
                 raise ValueError(f"{value!r} is a {value.role}, so it cannot be trained")
         self.state: list[State] = [(0.0,) * self.state_size] * len(self.params)
         self.steps = 0
+
+    @property
+    def steps(self) -> int:
+        if getattr(current_mode.get(), "tracing", False):
+            raise TypeError("optimizer.steps cannot be compiled; update() is given `step`")
+        return self._steps
+
+    @steps.setter
+    def steps(self, steps: int) -> None:
+        self._steps = steps
 
     def update(self, data: Number, grad: Number, state: State, step: Number) -> tuple[Any, State]:
         """One parameter's new number and state. `step` counts from 1.

@@ -12,7 +12,7 @@ from stepgrad.autograd.mode import RECORD, current_mode
 from stepgrad.autograd.rule import NumericalError
 from stepgrad.nn.arguments import non_negative, positive, whole_number
 from stepgrad.nn.engine import EagerEngine, Orders, Task, predict_eagerly
-from stepgrad.nn.engine_choice import ENGINES, compiled_or_none, pays_to_compile
+from stepgrad.nn.engine_choice import ENGINES, compiled_or_none
 from stepgrad.nn.history import History
 from stepgrad.nn.layers import Dropout
 from stepgrad.nn.losses import Loss
@@ -79,8 +79,14 @@ def fit(
         _check_batches(task)
         if seed is not None:
             _reseed_dropout(model, seed)
-        pays = pays_to_compile(model, inputs, epochs, task.batch_size)
-        compiled = compiled_or_none(engine, pays, lambda m: m.CompiledEngine(task, bar.report))
+        compiled = compiled_or_none(
+            engine,
+            model,
+            inputs,
+            epochs,
+            task.batch_size,
+            lambda module, most: module.CompiledEngine(task, bar.report, most),
+        )
         trainer = compiled or EagerEngine(task, bar.report)
         try:
             _train(trainer, epochs, _orders(task, shuffle, seed), history)
@@ -95,8 +101,15 @@ def predict(model: Module, X: Any, *, engine: str = "auto") -> NDArray[np.float6
     _check_model_and_engine(model, engine)
     inputs = as_inputs(X)
     with in_mode(model, training=False):
-        pays = pays_to_compile(model, inputs, 0.5, len(inputs))  # half: there is no backward pass
-        compiled = compiled_or_none(engine, pays, lambda m: m.compile_prediction(model, inputs))
+        passes = 0.5  # there is no backward pass
+        compiled = compiled_or_none(
+            engine,
+            model,
+            inputs,
+            passes,
+            len(inputs),
+            lambda module, most: module.compile_prediction(model, inputs, most),
+        )
     outputs = compiled() if compiled else np.array(predict_eagerly(model, inputs), dtype=float)
     return outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
 

@@ -164,9 +164,10 @@ def _product(
                         total.set(number.times_plus(vectors[at], total.get()))
             for (i, at), total in sums.items():
                 finish(row + i, column + at, total.get())
-            for size in {size for _, size in pieces} if check else ():
-                assert check
-                check(tree_sum([x for total in sums.values() if (x := total.get()).width == size]))
+            if check:
+                for size in sorted({size for _, size in pieces}):
+                    totals = [total.get() for total in sums.values()]
+                    check(tree_sum([total for total in totals if total.width == size]))
 
 
 def _inner_products(

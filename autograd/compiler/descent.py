@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler import loops
 from stepgrad.autograd.compiler.backward import Backward
-from stepgrad.autograd.compiler.evaluate import Array, block_size, raise_interrupt
+from stepgrad.autograd.compiler.evaluate import block_size
 from stepgrad.autograd.compiler.formula import Formula
 from stepgrad.autograd.compiler.forward import Forward
 from stepgrad.autograd.compiler.ir import Index, Register, Variable
@@ -19,7 +19,7 @@ from stepgrad.autograd.compiler.kernels import clear_grads, lane_sums
 from stepgrad.autograd.compiler.layout import HEADER
 from stepgrad.autograd.compiler.loops import Field
 from stepgrad.autograd.compiler.machine import Kernel, Tape, kernel, vector_width
-from stepgrad.autograd.compiler.program import Program
+from stepgrad.autograd.compiler.program import Array, Program
 from stepgrad.autograd.value import Value
 
 
@@ -56,7 +56,8 @@ class Descent:
         index = {value: k for k, value in enumerate(layout.captured)}
         self._trained = np.array([index[value] for value in trained], int)
         members = [self._trained, np.array([index[value] for value in penalised], int)]
-        count = 1 + max(index[value] for value in (*trained, *penalised))
+        checked = [program.captured[at] for at in varying]
+        count = 1 + max(index[value] for value in (*trained, *penalised, *checked))
         masked = any(len(part) < count for part in (members if recipe.penalty else members[:1]))
         stride = -(-count // 8) * 8
         first_state = layout.reserve(stride * (recipe.states + 2 * masked), aligned=True)
@@ -72,7 +73,7 @@ class Descent:
             step.add(clear_grads(width), HEADER, -(-len(index) // (4 * width)))
         step.extend(loops.repeat(block, loops.next_block(lanes)))
         formulas = (
-            Formula(recipe.update, recipe.states + 3, pool=layout.keep),
+            Formula(recipe.update, recipe.states + 3, strict=True, pool=layout.keep),
             recipe.penalty and Formula(recipe.penalty, 1, pool=layout.keep),
             recipe.clip and Formula(recipe.clip, 1, pool=layout.keep),
         )
@@ -136,7 +137,6 @@ class Descent:
                     part[...] = copy
             if not failed:
                 break
-            raise_interrupt()
         return losses[:steps]
 
 

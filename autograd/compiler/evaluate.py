@@ -6,21 +6,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler import kernels, loops
 from stepgrad.autograd.compiler.backward import Backward
-from stepgrad.autograd.compiler.formula import interrupts
 from stepgrad.autograd.compiler.forward import Forward
 from stepgrad.autograd.compiler.layout import HEADER
 from stepgrad.autograd.compiler.loops import Field
 from stepgrad.autograd.compiler.machine import Tape, vector_width
-from stepgrad.autograd.compiler.program import Program
+from stepgrad.autograd.compiler.program import Array, Program
 from stepgrad.autograd.derivatives import grad
 from stepgrad.autograd.mode import RECORD, using
 from stepgrad.autograd.value import Value
-
-Array = NDArray[np.float64]
 
 # How many operations one call into machine code may do: Ctrl-C is seen between calls.
 WORK_PER_CALL = 50_000_000
@@ -35,11 +31,6 @@ def block_size(program: Program, rows: int, width: int) -> int:
     vectors = -(-rows // width)
     # Each block also costs about as much as three vectors of rows.
     return width * min(range(most, 0, -1), key=lambda size: -(-vectors // size) * (size + 3))
-
-
-def raise_interrupt() -> None:
-    if interrupts:
-        raise interrupts.pop()
 
 
 class Workspace(NamedTuple):
@@ -135,7 +126,6 @@ class Evaluator:
         return results
 
     def _eagerly(self, point: Array, workspace: Workspace) -> list[float]:
-        raise_interrupt()
         with using(RECORD):
             leaves = [Value(number, f"x[{k}]") for k, number in enumerate(point.tolist())]
             numbers = dict(zip(self.captured, workspace.values[HEADER:], strict=False))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from math import isfinite, nan
 from typing import Any
 
 from stepgrad.autograd import table
+from stepgrad.autograd.compiler.callback import Callback
 from stepgrad.autograd.compiler.ir import Register, Variable
 from stepgrad.autograd.compiler.primitives import C_LIBRARY, CHEAP, POWERS, SERIES, each_lane
 from stepgrad.autograd.compiler.trace import (
@@ -16,11 +15,11 @@ from stepgrad.autograd.compiler.trace import (
     CONDITIONS,
     EITHER,
     NOT,
+    Traced,
     TraceError,
     Tracer,
     trace,
 )
-from stepgrad.autograd.mode import RECORD, using
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
@@ -30,6 +29,8 @@ _NEVER_RAISE = {table.add, table.sub, table.mul, table.neg, table.absolute, tabl
 
 class _Expander(Tracer):
     """Writes down primitives only: any other operation is replaced by its own forward formula."""
+
+    stands_for_floats = True
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Any:
         if rule in _PRIMITIVES or isinstance(rule, Callback):
@@ -92,8 +93,8 @@ class Formula:
         lowering = _Lowering(self, known | dict(zip(program.arguments, inputs, strict=False)))
         if self.strict:  # Python raises at 1/0 or exp(1000) even if the result is finite in the end
             for at, (rule, _, guard) in enumerate(program.instructions):
+                step = lowering.number(at)
                 if rule and rule not in _NEVER_RAISE and rule not in CONDITIONS:
-                    step = lowering.number(at)
                     inputs[0].code.check(
                         step if guard is None else lowering.flag(guard).select(step, 0.0)
                     )
@@ -172,30 +173,6 @@ class _Lowering:
         return any([not cheap, *(self._costly(condition, source, seen) for source in inputs)])
 
 
-class Callback(Rule):
-    """Calls a Python function of floats from machine code. Any error there becomes NaN, which
-    stops the tape, and the eager engine then meets the same error in the open."""
-
-    def __init__(self, function: Callable[..., float], arity: int) -> None:
-        super().__init__("python", function, lambda *_: (), arity=arity)
-        signature = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_double] * arity)
-        self._pointer = signature(self._call)
-        self.address = ctypes.cast(self._pointer, ctypes.c_void_p).value
-
-    def _call(self, *numbers: float) -> float:
-        try:
-            with using(RECORD):
-                return float(self.forward(*numbers)) if all(map(isfinite, numbers)) else nan
-        except BaseException as error:
-            if isinstance(error, KeyboardInterrupt):
-                interrupts.append(error)
-            return nan
-
-
-# Ctrl-C cannot unwind through machine code, so it waits here until the tape has stopped.
-interrupts: list[KeyboardInterrupt] = []
-
-
 @cache
 def _callbacks(rule: Rule, arity: int) -> list[Callback]:
     def partial(position: int) -> Callback:
@@ -230,8 +207,12 @@ def _trace_rule(
     def formula(results: Callable[..., list[Any]], strict: bool) -> Formula:
         def under_guard(*inputs: Any) -> list[Any]:
             holds = inputs[-1] > 0
-            outputs = holds.tracer.branch(holds, lambda: results(*inputs[:-1]))
-            return [table.choose(holds, output, 0.0) for output in outputs]
+
+            def zero_elsewhere() -> list[Any]:
+                outputs = [table.choose(holds, output, 0.0) for output in results(*inputs[:-1])]
+                return [Traced(holds.tracer, holds.tracer.position(output)) for output in outputs]
+
+            return list(holds.tracer.branch(holds, zero_elsewhere))
 
         return Formula(under_guard if guarded else results, arity + guarded, strict)
 

@@ -12,6 +12,7 @@ from stepgrad.autograd.compiler.machine import Tape
 from stepgrad.autograd.compiler.program import PICK, Program
 from stepgrad.autograd.compiler.schedule import Layer, Operation, find_layers, groups
 from stepgrad.autograd.compiler.trace import DETACH
+from stepgrad.autograd.rule import Rule
 
 
 class Edges(NamedTuple):
@@ -140,10 +141,10 @@ class Forward:
         whole = len(members) - len(members) % self.width
         if self.lanes == 1 and whole and all(self._runs(column[:whole]) for column in columns):
             runs = [column[:whole] for column in columns]
-            self._apply(kind, formula, wanted, members[:whole], runs, self.width)
+            self._apply(kind.rule, formula, wanted, members[:whole], runs, self.width)
             members, columns = members[whole:], [column[whole:] for column in columns]
         if members:
-            self._apply(kind, formula, wanted, members, columns, 1)
+            self._apply(kind.rule, formula, wanted, members, columns, 1)
 
     def _runs(self, column: Sequence[int]) -> bool:
         """Whether these single-lane nodes are all one constant, or neighbours of one kind."""
@@ -157,7 +158,7 @@ class Forward:
 
     def _apply(
         self,
-        kind: Operation,
+        rule: Rule,
         formula: Formula,
         wanted: list[int],
         members: list[int],
@@ -166,7 +167,6 @@ class Forward:
     ) -> None:
         """`columns[k]` holds each member's input k. Each `run` members pass for one wider node."""
         layout, entry, varying = self.layout, formula.program, self.varying
-        rule, switches = kind.rule, kind.rule.switches or kind.guarded
         lanes, count = self.lanes * run, len(members) // run
         together = self.width if lanes == 1 and formula.uses_series else 1
         places = [[layout.of(at, lanes) for at in column[::run]] for column in columns]
@@ -199,5 +199,5 @@ class Forward:
                 known[at] = [layout.constant(entry.constants[at], lanes)] * count
             edges = zip(columns[k][::run], places[k], results, known[at], strict=False)
             kept = [edge[1:] for edge in edges if edge[0] in varying]
-            self.notes.append(Edges(kept, switches, run))
+            self.notes.append(Edges(kept, rule.switches, run))
             varying.update([m for m, x in zip(members, columns[k], strict=True) if x in varying])

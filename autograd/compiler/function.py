@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from stepgrad.autograd.compiler.evaluate import Array, Evaluator, block_size
+from stepgrad.autograd.compiler.effects import Watch
+from stepgrad.autograd.compiler.evaluate import Evaluator, block_size
 from stepgrad.autograd.compiler.machine import vector_width
-from stepgrad.autograd.compiler.program import Program
+from stepgrad.autograd.compiler.program import Array, Program
 from stepgrad.autograd.compiler.trace import TraceError, trace
 from stepgrad.autograd.rule import finite_float, is_number
 from stepgrad.autograd.value import Value
+
+# Batches of every size share two builds, tuned for these numbers of rows.
+FEW_ROWS, MANY_ROWS = 8, 1000
 
 
 class Compiled:
@@ -54,7 +58,7 @@ class Compiled:
             raise ValueError(f"x must be a point or a 2-D array of points, not of shape {x.shape}")
         if not np.isfinite(x).all():
             finite_float(x[~np.isfinite(x)][0])
-        key = (x.shape[1], gradient, 1000 if len(x) > 16 else 8)  # all batches share two builds
+        key = (x.shape[1], gradient, MANY_ROWS if len(x) > 2 * FEW_ROWS else FEW_ROWS)
         evaluator = self._evaluators.get(key) or self._build(*key)
         results = evaluator.many(self.program.with_noise(x))
         return results[:, 0], results[:, 1:]
@@ -74,7 +78,8 @@ class Compiled:
         return self._evaluators[length, gradient, rows]
 
     def _outputs(self, point: list[Value]) -> list[Value]:
-        output = self.function(point)
+        with Watch(self.function, only_values=True).undisturbed():
+            output = self.function(point)
         if not isinstance(output, Value) and not is_number(output):
             raise TypeError(f"jit needs one Value back, not a {type(output).__name__}")
         return [output]

@@ -11,14 +11,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stepgrad.autograd.compiler.program import PICK, Program
+from stepgrad.autograd.compiler.program import PICK, Array, Program
 from stepgrad.autograd.compiler.trace import Traced, TraceError, Tracer, trace
 from stepgrad.autograd.mode import using
 from stepgrad.autograd.value import Value
 
-Array = NDArray[np.float64]
 Function = Callable[[list[Value]], Sequence[Any]]
 Name = tuple[str, Any]  # what an instruction is called in every trace alike
 
@@ -29,7 +27,10 @@ class _RowTracer(Tracer):
     def __init__(self, function: Function, row: Array) -> None:
         super().__init__()
         self.row, self.columns_read = row, set[int]()
-        trace(function, len(row), self)
+        try:
+            trace(function, len(row), self)
+        except IndexError as error:  # both branches of a where() are traced for every row
+            raise TraceError(f"{error} for some row; index with pick()") from error
 
     def number(self, value: Traced, purpose: str) -> float:
         if value.at >= len(self.row):  # the arguments come first
@@ -38,7 +39,7 @@ class _RowTracer(Tracer):
         return float(self.row[value.at])
 
 
-def trace_rows(function: Function, rows: Array) -> tuple[Program, Array]:
+def trace_rows(function: Function, rows: Array, most_traces: float) -> tuple[Program, Array]:
     """The program, and the rows with any columns that it needs added."""
     first = _RowTracer(function, rows[0])
     shape, operands = _outline(first.program)
@@ -46,16 +47,20 @@ def trace_rows(function: Function, rows: Array) -> tuple[Program, Array]:
         raise TraceError("it computes something else each time it runs; draw with uniform()")
     if not first.columns_read:
         return first.program, rows
+    if not most_traces:
+        raise TraceError("it indexes a list with a sample's number; use pick()")
     indices = rows[:, sorted(first.columns_read)]
     _, examples, combination = np.unique(indices, axis=0, return_index=True, return_inverse=True)
-    if len(examples) * first.program.size > MOST_WORK:
+    if len(examples) > min(most_traces, MOST_WORK / first.program.size):
         raise TraceError(f"it indexes lists in {len(examples):,} different ways; use pick()")
     differences: dict[int, dict[int, Name]] = defaultdict(dict)
     for number, example in enumerate(examples):
         other = _RowTracer(function, rows[example])
         other_shape, other_operands = _outline(other.program)
         if other_shape != shape or other.columns_read != first.columns_read:
-            raise TraceError("its operations differ from row to row; use where() to choose")
+            raise TraceError(
+                "its operations differ from row to row; choose with where() and < or >"
+            )
         for slot, name in enumerate(other_operands):
             if name != operands[slot]:
                 differences[slot][number] = name
@@ -63,7 +68,7 @@ def trace_rows(function: Function, rows: Array) -> tuple[Program, Array]:
         slot: [names.get(number, operands[slot]) for number in range(len(examples))]
         for slot, names in differences.items()
     }
-    program, added = _merge(first.program, operands, choices)
+    program, added = _merge(first.program, shape, operands, choices)
     return program, np.column_stack([rows, *[np.take(c, combination.ravel()) for c in added]])
 
 
@@ -85,7 +90,7 @@ def _outline(program: Program) -> tuple[list[Any], list[Name]]:
 
 
 def _merge(
-    first: Program, operands: list[Name], choices: dict[int, list[Name]]
+    first: Program, shape: list[Any], operands: list[Name], choices: dict[int, list[Name]]
 ) -> tuple[Program, list[tuple[int, ...]]]:
     if first.writes:
         raise TraceError("it both assigns to a Value and indexes a list; use pick()")
@@ -115,7 +120,7 @@ def _merge(
 
     slot = 0
     with using(tracer):
-        for rule, arity, guard in _outline(first)[0][:-1]:
+        for rule, arity, guard in shape[:-1]:
             inputs = tuple(map(operand, range(slot, slot + arity)))
             slot += arity
             run = partial(tracer.apply, rule, inputs)

@@ -11,12 +11,13 @@ import ctypes
 import threading
 from collections.abc import Callable, Iterable
 from functools import cache, partial, wraps
-from typing import Any, ParamSpec
+from typing import Any, NamedTuple, ParamSpec
 
 import llvmlite.binding as llvm
 import numpy as np
 from numpy.typing import NDArray
 
+from stepgrad.autograd.compiler.callback import holding_ctrl_c
 from stepgrad.autograd.compiler.ir import Code, Index, Register, Variable
 
 Options = ParamSpec("Options")
@@ -154,14 +155,17 @@ class Tape:
         places = np.array([(at, at + 1) for at, _ in self._calls])
         addresses = np.array([_addresses[kernel] for _, kernel in self._calls], np.uint64)
         words[places] = addresses.view(np.int32).reshape(-1, 2)
-        return Linked(words, _FUNCTION(int(addresses[0])))
+        calls_python = any("inttoptr" in kernel for kernel in {text for _, text in self._calls})
+        return Linked(words, _FUNCTION(int(addresses[0])), calls_python)
 
 
-class Linked:
-    def __init__(self, words: NDArray[np.int32], first: Callable[..., int]) -> None:
-        self.words, self.first = words, first
+class Linked(NamedTuple):
+    words: NDArray[np.int32]
+    first: Callable[..., int]
+    calls_python: bool
 
     def bind(self, values: NDArray[np.float64], grads: NDArray[np.float64]) -> Callable[[], int]:
         """A function that runs the tape on this memory. It returns 1 if a number was not finite."""
         pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in (self.words, values, grads)]
-        return partial(self.first, *pointers)
+        run = partial(self.first, *pointers)
+        return partial(holding_ctrl_c, run) if self.calls_python else run

@@ -15,6 +15,8 @@ from stepgrad.autograd.functions import pick
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value, constant
 
+Array = NDArray[np.float64]
+
 # `pick(options, index)` with a traced index. Its inputs are the index, then the options.
 PICK = Rule("pick", pick, lambda *_: (), arity=None)
 
@@ -55,7 +57,7 @@ class Program:
                 self.captured[len(self.instructions)] = value
                 self.instructions.append(Instruction(None))
 
-    def with_noise(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    def with_noise(self, rows: Array) -> Array:
         """The rows with a column for each random draw, in the order of an eager run."""
         if not self.noise:
             return rows

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.primitives import POWERS
-from stepgrad.autograd.compiler.program import Program
+from stepgrad.autograd.compiler.program import PICK, Program
 from stepgrad.autograd.rule import Rule
+
+_ANY_LENGTH = (table.dot, table.total, PICK)  # their kernels take a count
 
 
 class Layer(NamedTuple):
@@ -24,8 +26,9 @@ class Operation(NamedTuple):
     """What nodes must have in common to run through one kernel."""
 
     rule: Rule
-    guarded: bool = False
-    exponent: float | None = None
+    arity: int
+    guarded: bool
+    exponent: float | None
 
 
 def find_layers(program: Program) -> list[Layer]:
@@ -78,7 +81,8 @@ def groups(program: Program, layers: list[Layer]) -> Iterator[tuple[Operation | 
             inputs = layer.inputs
         else:
             exponent = program.constants.get(inputs[1]) if rule is table.power else None
-            key = (rule, guard is not None, exponent if exponent in POWERS else None)
+            arity = 0 if rule in _ANY_LENGTH else len(inputs)
+            key = (rule, arity, guard is not None, exponent if exponent in POWERS else None)
             if key not in numbers:
                 numbers[key] = len(kinds)
                 kinds.append(Operation(*key))

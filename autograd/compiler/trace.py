@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from math import copysign, nan
+from math import copysign, isfinite, nan
 from typing import Any, NoReturn
 
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.program import PICK, Instruction, Program
-from stepgrad.autograd.mode import Mode, using
+from stepgrad.autograd.mode import Mode, Truth, using
 from stepgrad.autograd.rule import Rule, finite_float, is_number
 from stepgrad.autograd.value import Value
 
@@ -45,11 +45,15 @@ def _refuse(what: str) -> NoReturn:
 class Traced(Value):
     """Stands for the result of instruction `at`."""
 
-    __slots__ = ("at", "tracer")
-    __hash__ = Value.__hash__
+    __slots__ = ("at", "guard", "tracer")
 
-    def __init__(self, tracer: Tracer, at: int) -> None:
-        self.tracer, self.at, self._data = tracer, at, nan
+    def __init__(self, tracer: Tracer, at: int, guard: int | None = None) -> None:
+        self.tracer, self.at, self.guard, self._data = tracer, at, guard, nan
+
+    def __hash__(self) -> int:
+        if self.tracer.stands_for_floats:
+            _refuse("looking a traced number up")
+        return id(self)
 
     def __getattr__(self, name: str) -> Any:
         if name == "label":
@@ -103,21 +107,27 @@ class Condition(Traced):
     def __and__(self, other: Any) -> Any:
         if isinstance(other, Condition):
             return BOTH(self, other)
-        return self if other else False
+        return self if other else Truth(False)
 
     def __or__(self, other: Any) -> Any:
         if isinstance(other, Condition):
             return EITHER(self, other)
-        return True if other else self
+        return Truth(True) if other else self
 
     def __invert__(self) -> Any:
         return NOT(self)
 
-    __rand__, __ror__ = __and__, __or__
+    def __xor__(self, other: Any) -> Any:
+        return (self | other) & ~(self & other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
 
 class Tracer(Mode):
     """The mode that builds a `Program`. With `share`, repeated work is written down once."""
+
+    tracing = True
+    stands_for_floats = False  # whether the traced code gets floats, not Values, in an eager run
 
     def __init__(self, share: bool = False) -> None:
         self.program = Program()
@@ -142,6 +152,8 @@ class Tracer(Mode):
         if isinstance(value, Traced):
             if value.tracer.program is not self.program:
                 raise TraceError("a Value that was kept from another trace holds no number")
+            if value.guard is not None and all(value.guard != open.at for open in self._guards):
+                raise TraceError("a Value made inside a branch of where() is used outside it")
             return value.at
         if not isinstance(value, Value):
             return self._constant(finite_float(value))
@@ -156,7 +168,10 @@ class Tracer(Mode):
     def branch(self, condition: Condition, compute: Callable[[], Any]) -> Any:
         self._guards.append(self._guards[-1] & condition if self._guards else condition)
         try:
-            return compute()
+            result = compute()
+            if isinstance(result, Traced):  # the one Value that may leave the branch
+                return type(result)(self, self.position(result))
+            return result
         finally:
             self._guards.pop()
 
@@ -172,10 +187,10 @@ class Tracer(Mode):
         if at == fresh:
             self.program.instructions.append(instruction)
         if rule in CONDITIONS:
-            return Condition(self, at)
+            return Condition(self, at, guard)
         if self._detaching and rule is not DETACH:
             return self.detach(Traced(self, at))
-        return Traced(self, at)
+        return Traced(self, at, guard)
 
     def detach(self, value: Value) -> Value:
         return self.apply(DETACH, (value,))
@@ -194,18 +209,24 @@ class Tracer(Mode):
             self.program.writes[self._captured[value]] = self._positions[value]
 
     def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
+        if isinstance(b, float) and not isfinite(b):  # every Value is finite
+            return Truth(test(0.0, b))
         return COMPARE[test](a, b)
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
         if not isinstance(index, Value):
             return super().pick(options, index)
-        if isinstance(options[0], (list, tuple)):
+        if isinstance(options[0], Iterable):
             return [self.pick(column, index) for column in zip(*options, strict=True)]
+        if not all(isinstance(option, Value) or is_number(option) for option in options):
+            raise TraceError("pick() compiles only among Values, numbers or equal lists of them")
         return PICK(index, *options)
 
     def uniform(self, generator: Any) -> Any:
         if self._guards:
             _refuse("drawing a random number inside a branch of where()")
+        if not hasattr(generator, "bit_generator"):
+            raise TraceError("uniform() compiles only with a generator from np.random.default_rng")
         at = self._leaf()
         self.program.noise[at] = generator
         return Traced(self, at)

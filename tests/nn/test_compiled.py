@@ -187,6 +187,30 @@ def test_auto_says_when_it_cannot_compile_and_compiled_raises(name, capsys, monk
     assert capsys.readouterr().err.count("\n") == 1
 
 
+class Decaying(nn.SGD):
+    def update(self, data, grad, state, step):
+        return data - self.lr * 0.9**self.steps * grad, state
+
+
+class Stateless(nn.SGD):
+    def update(self, data, grad, state, step):
+        return data - self.lr * grad, ()
+
+
+@pytest.mark.parametrize("optimizer", [Decaying, Stateless])
+def test_optimisers_that_cannot_be_traced(optimizer, capsys, monkeypatch):
+    monkeypatch.setattr("stepgrad.nn.engine_choice.WORTH_COMPILING", 2000)
+    assert_engines_agree(nn.MLP(2, [3, 1]), "auto", optimizer=optimizer)
+    assert "update()" in capsys.readouterr().err
+
+
+def test_a_generator_in_a_closure_is_noticed():
+    generator = np.random.default_rng(0)
+    model = nn.Sequential(nn.MLP(2, [1]), lambda h: h[0] * 2 if generator.random() < 1e-9 else h)
+    with pytest.raises(TraceError, match="uniform"):
+        train(model, "compiled")
+
+
 def test_without_llvmlite(capsys, monkeypatch):
     monkeypatch.setattr("stepgrad.nn.engine_choice.WORTH_COMPILING", 1000)
     for name in list(sys.modules):

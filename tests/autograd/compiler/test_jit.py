@@ -1,5 +1,7 @@
 import math
+import signal
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, reduce
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import given, settings
 from tangle import Tangle
 
 import stepgrad
-from stepgrad import NumericalError, TraceError, Value, define_op, dot, jit, no_grad, where
+from stepgrad import NumericalError, TraceError, Value, define_op, dot, jit, nn, no_grad, where
 from stepgrad.autograd.checking.strategies import graphs
 from stepgrad.autograd.compiler import evaluate, function
 
@@ -197,13 +199,68 @@ def test_an_overflow_inside_an_own_operation_raises_as_in_eager(exp):
 
 
 def test_ctrl_c_in_a_called_back_operation():
+    calls = []
+
     def interrupted(x):
-        math.sqrt(x)
-        raise KeyboardInterrupt
+        calls.append(math.sqrt(x))
+        signal.raise_signal(signal.SIGINT)
+        return x
 
     op = define_op("interrupted", interrupted, lambda out, x: (1.0,))
     with pytest.raises(KeyboardInterrupt):
-        jit(lambda x: op(x[0]))([1.0])
+        jit(lambda x: op(x[0]))(np.ones((1000, 1)))
+    assert len(calls) == 1
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_own_operations_of_any_length_depth_or_lookup(machine_code_only):
+    norm = define_op("norm", math.hypot, lambda out, *xs: tuple(x / out for x in xs))
+    long = define_op(
+        "long", lambda x: reduce(lambda a, _: a * 0.5 + x, range(600), 0), lambda out, x: (2.0,)
+    )
+    holed = define_op("holed", lambda x: {1.0: 7.0}.get(x, x), lambda out, x: (1.0,))
+    assert_like_eager(lambda x: norm(*x) + norm(*x[:2]) + long(holed(x[0])), [[1, 2, 3], [2, 1, 0]])
+
+
+def test_conditions_with_plain_truths_and_infinite_bounds(machine_code_only):
+    def f(x):
+        either = where((x[0] > 0) ^ (x[1] > 0), x[0], x[1] * 2)
+        return where(~((x[0] > 0) | True), 0, either) * where(x[0] < math.inf, x[1], 0)
+
+    assert_like_eager(f, [[1, 2], [1, -2], [-1, -2]])
+
+
+def test_effects_that_would_not_be_repeated_are_refused_and_undone():
+    class Remembers(nn.Module):
+        def __init__(self):
+            self.h = stepgrad.constant(0.0)
+
+        def __call__(self, x):
+            self.h = self.h + x[0]
+            return self.h
+
+    model, generator = Remembers(), np.random.default_rng(0)
+    with pytest.raises(TraceError, match="attribute of Remembers"):
+        jit(lambda x: model(x))([1.0])
+    assert model([2.0]).data == 2
+    with pytest.raises(TraceError, match="uniform"):
+        jit(lambda x: x[0] * generator.normal())([1.0])
+    noisy = jit(lambda x: x[0] * stepgrad.uniform(generator))
+    assert noisy([1.0]) != noisy([1.0])
+
+
+def test_a_value_cannot_leave_its_branch():
+    def f(x):
+        shared = cache(x[0].exp)
+        return where(x[0] > 0, lambda: shared() + 1, lambda: shared() * 2)
+
+    with pytest.raises(TraceError, match="outside"):
+        jit(f)([-1.0])
+
+
+def test_an_infinite_derivative_in_the_chosen_branch_raises():
+    with pytest.raises(NumericalError, match="sqrt"):
+        jit(lambda x: where(x[1] > 0, lambda: (x[0] * x[0]).sqrt(), 0)).value_and_grad([0, 1])
 
 
 def test_threads_share_no_buffers():
