@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
-from pathlib import Path
 from typing import Any
 
 from stepgrad.autograd.value import Value
 from stepgrad.nn.architecture import build, describe
+from stepgrad.nn.files import write_atomically
 from stepgrad.nn.module import Module, dotted
 
 FORMAT, VERSION = "stepgrad model", 1
@@ -33,7 +32,7 @@ def save(model: Module, path: FilePath, preprocessing: Any = None) -> None:
     text = json.dumps(document, indent=1, allow_nan=False) + "\n"
     if len(text) > MAX_BYTES:
         raise ValueError(f"this model is too large to save: the limit is {MAX_BYTES:,} bytes")
-    _write_atomically(path, text)
+    write_atomically(path, text.encode("ascii"))
 
 
 def load(path: FilePath, model: Module | None = None) -> Module:
@@ -134,24 +133,3 @@ def _read(path: FilePath) -> dict[str, Any]:
     if version != VERSION or not isinstance(document.get("state"), dict):
         raise ValueError(f"{path} is damaged: it has no valid version or no state")
     return document
-
-
-def _write_atomically(path: FilePath, text: str) -> None:
-    """Write beside the target and then rename, so that a failure leaves the old file whole."""
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise ValueError(f"cannot save to {path}: it is not a regular file")
-    draft = target.with_name(f".stepgrad-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "x", encoding="ascii") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        if draft.exists():
-            draft.unlink()

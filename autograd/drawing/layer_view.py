@@ -81,7 +81,7 @@ def alike(samples: Sequence[Sample]) -> bool:
     return len({tuple(map(outline, sample.layers)) for sample in samples}) == 1
 
 
-def _blocks(samples: Sequence[Sample], users: dict[Node, list[Node]]) -> list[Block]:
+def find_blocks(samples: Sequence[Sample], users: dict[Node, list[Node]]) -> list[Block]:
     blocks: list[Block] = []
     maker = dict.fromkeys(samples[0].layers[0].inputs, -1)
     names = {-1: _indexed("A", 0)}
@@ -107,7 +107,7 @@ def draw_layers(
     rate: float | None = None,
 ) -> Scene:
     """`opened` is one layer of the first sample. With `rate`, the updates are drawn too."""
-    blocks = _blocks(samples, network.snapshot.users)
+    blocks = find_blocks(samples, network.snapshot.users)
     places: Sequence[int | None] = range(len(blocks))
     if opened:
         places = [samples[0].layers.index(opened)]

@@ -1,7 +1,8 @@
 """The picture by operation: a card for each Value, and a tag with each edge's local derivative."""
 
+from bisect import bisect
 from collections.abc import Sequence
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import Any
 
 from stepgrad.autograd.drawing import style
@@ -17,6 +18,9 @@ MAX_NODES, MAX_EDGES = 2000, 4000
 SIZE, SMALL = 16, 14
 HEADER, ROW, PORT = 29, 24, 27  # heights: a card's title, one of its numbers, one of its inputs
 PAD = 9
+# Edges from one node share a lane. Past this many bends a new edge starts where the last one left
+# the lane, or a Value that feeds every link of a chain would cost the square of its length.
+LONGEST_RETRACED = 8
 
 # Corner radius, the title's fill, and the outline: roles differ in shape as well as in colour.
 _CARDS: dict[str, tuple[float, str, dict[str, Any]]] = {
@@ -69,6 +73,7 @@ class _OpView:
                 at - 1 == self.column[node] or y != self.y[node, at - 1]
             ):
                 self.turns[node].append(at)
+        self.drawn_to: dict[Node, int] = {}  # how far along its lane each node's edges have come
         self._measure_columns()
         starts, ends = self._ports()
         for edge in self.edges:
@@ -145,7 +150,12 @@ class _OpView:
         carries = self.options.backward and edge.source.role != "constant"
         # The line stops short under an arrowhead, or it would blunt the tip.
         points: list[Point] = [(tail[0] + 4 * carries, start), (tail[0] + HEAD, start)]
-        for at in takewhile(lambda at: at < last, self.turns[edge.source]):
+        turns, drawn = self.turns[edge.source], self.drawn_to.get(edge.source, first)
+        self.drawn_to[edge.source] = max(drawn, last - 1)
+        skipped = bisect(turns, min(drawn, last - 1))
+        if joins := skipped > LONGEST_RETRACED:
+            points = [(self.entries[turns[skipped - 1]], self.y[edge.source, turns[skipped - 1]])]
+        for at in turns[skipped * joins : bisect(turns, last - 1)]:
             level = (self.rights[at - 1] + HEAD, points[-1][1])
             points += [level, (self.entries[at], self.y[edge.source, at])]
         points.append((self.rights[last - 1] + HEAD, points[-1][1]))
@@ -155,7 +165,7 @@ class _OpView:
         items: list[Shape | Text | Number] = [curve]
         if self.options.forward:
             items.append(head((tip[0] - 1, end), tip, style.FORWARD))
-        if carries:
+        if carries and not joins:
             items.append(head(points[1], tail, style.BACKWARD))
         if self._tagged(edge):
             left, width = self.entries[last], self.tags[last]

@@ -117,7 +117,7 @@ class Painter(Artist):
             (piece, up, text.size * (SUPERSCRIPT_SCALE if up else 1))
             for piece, up in runs(text.text)
         ]
-        widths = [_ems(piece, text.bold) * size for piece, _, size in pieces]
+        widths = [width_in_ems(piece, text.bold) * size for piece, _, size in pieces]
         x = text.x - sum(widths) * {"start": 0, "middle": 0.5, "end": 1}[text.anchor]
         pen = renderer.new_gc()
         pen.set_foreground(text.colour)
@@ -144,8 +144,8 @@ def _outline(text: str, bold: bool, italic: bool) -> Path:
 
 
 @lru_cache(maxsize=4096)
-def _ems(text: str, bold: bool) -> float:
+def width_in_ems(text: str, bold: bool) -> float:
     """The width of `text` at size 1. The bars around it make spaces at its ends count."""
     barred = f"|{text}|"
     width = text_to_path.get_text_width_height_descent(barred, font(text, _EM, bold), False)[0]
-    return float(width) / _EM - (_ems("", bold) if text else 0)
+    return float(width) / _EM - (width_in_ems("", bold) if text else 0)

@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from stepgrad.autograd.drawing import Network, Node, Sample
-from stepgrad.autograd.drawing.layer_view import Block, _blocks
+from stepgrad.autograd.drawing.layer_view import Block, find_blocks
 from stepgrad.autograd.drawing.text import printable, runs
 from stepgrad.autograd.teaching.formulas import Stretch
 from stepgrad.autograd.teaching.networks import (
@@ -122,7 +122,7 @@ def _step(phase: Phase, title: str, block: Block | None, note: str, *parts: Any)
 
 
 def layer_steps(network: Network, samples: Sequence[Sample], say: Words) -> Iterator[Step]:
-    story, blocks = _Story(network, samples, say), _blocks(samples, network.snapshot.users)
+    story, blocks = _Story(network, samples, say), find_blocks(samples, network.snapshot.users)
     output = network.snapshot.output
     given = story.given(blocks)
     # Leaves that enter further on, such as a recurrent network's later inputs, are given too.

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from stepgrad.autograd.drawing import style
-from stepgrad.autograd.drawing.painting import _ems, quiet_fonts
+from stepgrad.autograd.drawing.painting import quiet_fonts, width_in_ems
 from stepgrad.autograd.drawing.scene import Shape, Text
 from stepgrad.autograd.drawing.shapes import box as rectangle
 from stepgrad.autograd.drawing.shapes import line
@@ -76,7 +76,7 @@ def _moved(item: Text | Shape, across: float, down: float) -> Text | Shape:
 
 def text(words: str, pen: Pen) -> Box:
     with quiet_fonts():
-        width = _ems(words, pen.bold) * pen.size
+        width = width_in_ems(words, pen.bold) * pen.size
     item = Text(0, 0, words, pen.size, pen.colour, "start", pen.bold, pen.italic)
     return Box(width, 0.62 * pen.size, 0.62 * pen.size, [item])
 

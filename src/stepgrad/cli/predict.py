@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from stepgrad.cli import Parser
 from stepgrad.cli.tables import add_reading_options, check_output, print_notes
+from stepgrad.nn.files import write_atomically
 from stepgrad.nn.storage import load, load_preprocessing
 from stepgrad.nn.table import read_table
 
@@ -57,7 +58,7 @@ def main(argv: list[str]) -> int:
     text = _as_csv(columns)
     if options.output:
         # Excel needs the byte-order mark to read anything but ASCII as UTF-8.
-        options.output.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+        write_atomically(options.output, text.encode("ascii" if text.isascii() else "utf-8-sig"))
     else:
         sys.stdout.write(text)
     print_notes(table.notes)
