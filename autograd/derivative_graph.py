@@ -9,9 +9,9 @@ from typing import Any
 from stepgrad.autograd import table
 from stepgrad.autograd.backward import open_edges, topological_order
 from stepgrad.autograd.functions import as_values
-from stepgrad.autograd.mode import Mode, using
+from stepgrad.autograd.mode import RECORD, Mode, using
 from stepgrad.autograd.rule import Rule
-from stepgrad.autograd.value import Value, constant
+from stepgrad.autograd.value import Value, apply, constant
 
 
 def gradient_graphs(output: Value, inputs: Sequence[Value]) -> list[Value]:
@@ -63,10 +63,19 @@ class Tidy(Mode):
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
         numbers = [x._data if x.role == "constant" else None for x in inputs]
-        if numbers.count(None) == len(numbers):
-            return super().apply(rule, inputs)
         if None not in numbers:
             return constant(rule(*numbers))  # type: ignore[arg-type]
+        shorter = (
+            self._shortcut(rule, inputs, numbers) if numbers.count(None) < len(inputs) else None
+        )
+        if shorter is not None:
+            return shorter
+        return apply(rule, inputs, tuple([x._data for x in inputs]), RECORD)
+
+    @staticmethod
+    def _shortcut(
+        rule: Rule, inputs: tuple[Value, ...], numbers: list[float | None]
+    ) -> Value | None:
         match rule.name, *numbers:
             case ("mul", 0, _) | ("mul", _, 0) | ("truediv", 0, _):
                 return constant(0.0)
@@ -82,7 +91,7 @@ class Tidy(Mode):
                 return -inputs[0]
             case ("mul", -1, _) | ("sub", 0, _):
                 return -inputs[1]
-        return super().apply(rule, inputs)
+        return None
 
 
 def _number(x: Value | float) -> float | None:

@@ -64,7 +64,7 @@ class Mode:
 
     def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
         # Left as a NumPy float32, `b` would round the other side down to its own precision.
-        return Truth(test(a._data, float(getattr(b, "_data", b))))  # type: ignore[arg-type]
+        return Truth(test(a._data, float(getattr(b, "_data", b))))
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
         position = getattr(index, "_data", index)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn
 
 from stepgrad.autograd import table
 from stepgrad.autograd.backward import backward, topological_order
-from stepgrad.autograd.mode import RECORD, current_mode
+from stepgrad.autograd.mode import RECORD, Mode, current_mode
 from stepgrad.autograd.rule import MATH_ERRORS, Rule, finite_float, is_number
 from stepgrad.autograd.scope import Scope, current_scope
 
@@ -202,9 +202,12 @@ def constant(number: float, label: str = "") -> Value:
     return leaf
 
 
-def apply(rule: Rule, inputs: tuple[Value, ...], numbers: tuple[float, ...]) -> Value:
+def apply(
+    rule: Rule, inputs: tuple[Value, ...], numbers: tuple[float, ...], mode: Mode | None = None
+) -> Value:
     """The forward pass of one operation: compute the result and record where it came from."""
-    mode = current_mode.get()
+    if mode is None:
+        mode = current_mode.get()
     if mode is not RECORD:
         return mode.apply(rule, inputs)
     try:

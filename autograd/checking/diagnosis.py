@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
-from math import isnan
+from math import inf, isnan
 
 from stepgrad.autograd.checking.claim import Field, Point, Sample, attempt
 from stepgrad.autograd.checking.numerical import Verdict
@@ -42,7 +42,8 @@ def diagnose_point(failure: Sample, others: dict[str, float]) -> str:
     for name, claimed in others.items():
         if failure.numerical.allows(claimed) and claimed != -failure.claimed:
             return f"arguments swapped: this is the gradient given for {name}"
-    return _fitting(list(_number_repairs([failure])), [failure], [])
+    found = _fitting(list(_number_repairs([failure])), [failure], [])
+    return found or "a gradient flows where the function is flat"
 
 
 def _fitting(repairs: list[Repair], wrong: list[Sample], right: list[Sample]) -> str:
@@ -59,7 +60,10 @@ def _fitting(repairs: list[Repair], wrong: list[Sample], right: list[Sample]) ->
 
     # A repaired formula may overflow or round off at a few extreme points.
     found = [text for text, fix in repairs if share(fix, wrong) > 0.95 and share(fix, right) > 0.9]
-    return "; or ".join(found[:2])
+    first_of_kind = {text.split(":")[0]: text for text in reversed(found)}
+    return "; or ".join(
+        [text for text in dict.fromkeys(found) if text in first_of_kind.values()][:2]
+    )
 
 
 def _rule_repairs(failure: Sample, rule: Rule, names: Sequence[str]) -> Iterator[Repair]:
@@ -86,13 +90,16 @@ def _rule_repairs(failure: Sample, rule: Rule, names: Sequence[str]) -> Iterator
             yield f"arguments swapped: the partials for {pair} are in each other's place", other
         else:
             yield f"arguments swapped: {pair} are mixed up in the formula", swapping(j, k)
+    in_order = (
+        "output used for input: the partials take (out, *inputs), in that order",
+        using(lambda out, xs: [xs[0], out, *xs[1:]]),
+    )
+    if "out" in names:
+        yield in_order
     for j, name in enumerate(names):
         yield f"output used for input: write {name} in place of out", with_input_as_output(j)
         yield f"input used for output: write out in place of {name}", with_output_as(j)
-    yield (
-        "output used for input, and input for output: the parameters are (out, *inputs)",
-        using(lambda out, xs: [xs[0], out, *xs[1:]]),
-    )
+    yield in_order
     if len(names) > 1:
         for j in set(range(len(names))) - {i}:
             yield f"arguments swapped: {names[i]} and {names[j]} are mixed up", swapping(i, j)
@@ -134,15 +141,17 @@ def _region(wrong: list[Point], right: list[Point], names: Sequence[str]) -> str
         def size(point: Point) -> float:
             return abs(point[i])
 
-        add(f"for {names[i]} < 0", value, -float("inf"), 0)
-        add(f"for {names[i]} > 0", value, 0, float("inf"))
+        add(f"for {names[i]} < 0", value, -inf, 0)
+        add(f"for {names[i]} > 0", value, 0, inf)
         for name, measure in ((names[i], value), (f"|{names[i]}|", size)):
             low, high = min(map(measure, wrong)), max(map(measure, wrong))
+            add(f"for {name} above about {low:.3g}", measure, low, inf)
+            add(f"for {name} below about {high:.3g}", measure, -inf, high)
             add(f"for {name} from about {low:.3g} to {high:.3g}", measure, low, high)
 
     def describe_pair(i: int, j: int) -> None:
-        add(f"for {names[i]} < {names[j]}", lambda p: p[j] - p[i], 0, float("inf"))
-        add(f"for {names[i]} > {names[j]}", lambda p: p[i] - p[j], 0, float("inf"))
+        add(f"for {names[i]} < {names[j]}", lambda p: p[j] - p[i], 0, inf)
+        add(f"for {names[i]} > {names[j]}", lambda p: p[i] - p[j], 0, inf)
 
     if len(set(wrong)) == 1:
         return "at this point alone"

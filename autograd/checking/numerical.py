@@ -66,7 +66,7 @@ def judge(f: Curve, claim: Curve, x: float) -> tuple[Verdict, Estimate]:
     estimates = _widened(estimates, claim, x)
     best = _narrowest(estimates)
     if best.slope == 0:
-        hidden = max(_stair(f, claim, x, side) for side in (-1, 1))
+        hidden = max(EPSILON, _stair(f, claim, x, -1), _stair(f, claim, x, 1))
         best = best._replace(error=best.error + SAFETY * hidden)
     witnesses = estimates + _beside(f, x, size)
     supported = any(e.allows(claimed) and not e.allows(best.slope) for e in witnesses)

@@ -119,9 +119,14 @@ class _Check:
         return samples[point].verdict is Verdict.WRONG
 
     def _sweep(self, claim: Claim, points: list[Point]) -> AssertionError | None:
-        wrong = [point for point in points if self._fails(claim, point, second_look=False)]
+        wrong: list[Point] = []
+        common = 0  # once the failure is beyond doubt, fewer points will do to describe it
+        for index, point in enumerate(points):
+            if (common < 30 or index % 6 == 0) and self._fails(claim, point, second_look=False):
+                wrong.append(point)
+                common += ordinary(point)
         # Round-off spoils far corners. It cannot explain a failure at many ordinary points.
-        rare = sum(map(ordinary, wrong)) <= sum(map(ordinary, self.samples[claim])) / 5
+        rare = common <= sum(map(ordinary, self.samples[claim])) / 5
         confirmed = (p for p in sorted(wrong, key=oddness) if self._fails(claim, p, rare))
         wrong = list(islice(confirmed, 4))
         return self._search([claim], wrong, second_look=rare) if wrong else None

@@ -22,7 +22,7 @@ def simplest_failure(
     import hypothesis
     from hypothesis import strategies as st
 
-    known = sorted((_rounded(point, fails) for point in known), key=_cost)
+    known = sorted((_rounded(point, fails) for point in known), key=oddness)
 
     # Every choice is made by coin flips. For integers and floats Hypothesis mixes in constants
     # from whichever modules are loaded, and caches those on disk: neither repeatable nor tidy.
@@ -50,7 +50,7 @@ def simplest_failure(
     with suppress(hypothesis.errors.NoSuchExample):
         found = hypothesis.find(points(), fails, settings=settings, random=rng)
         known.append(_rounded(found, fails))
-    return min(known, key=_cost, default=None)
+    return min(known, key=oddness, default=None)
 
 
 def _rounded(point: Point, fails: Callable[[Point], bool]) -> Point:
@@ -64,11 +64,7 @@ def _rounded(point: Point, fails: Callable[[Point], bool]) -> Point:
     return point
 
 
-def _cost(point: Point) -> float:
-    """Low for few digits, sizes near 1 and positive signs."""
-    digits = sum(len(f"{abs(x):.15e}".split("e")[0].replace(".", "").rstrip("0")) for x in point)
-    return digits + oddness(point)
-
-
 def oddness(point: Point) -> float:
-    return sum(abs(log10(abs(x))) + (x < 0) / 10 if x else 2 for x in point)
+    """Low for few digits, sizes near 1 and positive signs."""
+    digits = sum(len(f"{abs(x):.7e}".split("e")[0].replace(".", "").rstrip("0")) for x in point)
+    return digits + sum(abs(log10(abs(x))) + (x < 0) / 10 if x else 2 for x in point)

@@ -67,6 +67,12 @@ def test_near_kinks_edges_and_minima(f, x):
     assert check_grad(f, [x]).judged == 1
 
 
+@pytest.mark.filterwarnings("ignore:check_grad could not judge")
+def test_a_gradient_too_small_to_show_in_the_value_is_no_mismatch():
+    report = check_grad(lambda x: (1 + (x[0] / 1e9 - 70).exp()).log(), [0.4])
+    assert report.judged + report.skipped == 1
+
+
 def test_an_undefined_point_is_an_error():
     with pytest.raises(NumericalError):
         check_grad(lambda x: x[0].sqrt(), [0])
