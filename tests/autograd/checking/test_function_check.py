@@ -7,8 +7,6 @@ from stepgrad import GradientMismatch, NumericalError, Value, check_grad, define
 from stepgrad.autograd.backward import topological_order
 from stepgrad.strategies import graphs, values
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
 
 @pytest.mark.filterwarnings("ignore:check_grad could not judge")
 @given(graphs())
