@@ -57,8 +57,8 @@ def _mean(terms: list[Value]) -> Value:
 
 
 def _squared_errors(prediction: Any, target: Any) -> list[Value]:
-    errors = [output - wanted for output, wanted in _pairs(prediction, target)]
-    return [error * error for error in errors]
+    # error * error would split every path from the loss into two halves.
+    return [(output - wanted) ** 2 for output, wanted in _pairs(prediction, target)]
 
 
 _between_0_and_1 = _accepts("targets from 0 to 1", lambda y: (y >= 0) & (y <= 1))

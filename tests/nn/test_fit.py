@@ -216,7 +216,7 @@ def test_fit_inside_no_grad_is_refused():
 def test_divergence_names_the_epoch_and_keeps_the_last_step():
     model, stopped = small(), small()
     optimizer = nn.SGD(model.parameters(), 1e20)
-    with pytest.raises(NumericalError, match=r"epoch \d+: mul\(.*smaller learning rate") as caught:
+    with pytest.raises(NumericalError, match=r"epoch \d+: pow\(.*smaller learning rate") as caught:
         fit(model, optimizer=optimizer, epochs=100)
     assert f"epoch {optimizer.steps + 1}:" in str(caught.value)
     fit(stopped, lr=1e20, epochs=optimizer.steps)
