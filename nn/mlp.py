@@ -11,6 +11,7 @@ from stepgrad.autograd.value import Value, apply
 from stepgrad.nn.activations import Activation, name_of, resolve
 from stepgrad.nn.arguments import whole_number
 from stepgrad.nn.initializers import Init, Seed, choose, normal, source
+from stepgrad.nn.matrices import matrix_of
 from stepgrad.nn.module import Module, Numbered, parameter
 
 
@@ -69,9 +70,16 @@ def fire(neurons: list[Neuron], x: Iterable[Value | float], name: str) -> list[V
 
 
 class Layer(Numbered):
-    """`nout` neurons that all see the same inputs."""
+    """`nout` neurons that all see the same inputs.
+
+    `W`, `B`, `dW` and `dB` are its numbers as NumPy matrices, with a row for each neuron.
+    """
 
     kind = "layer"
+    W = matrix_of(lambda neuron: neuron.w, "data")
+    B = matrix_of(lambda neuron: [neuron.b], "data")
+    dW = matrix_of(lambda neuron: neuron.w, "grad")
+    dB = matrix_of(lambda neuron: [neuron.b], "grad")
 
     def __init__(
         self,
