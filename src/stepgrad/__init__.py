@@ -38,10 +38,12 @@ if TYPE_CHECKING:
     from stepgrad.autograd.drawing import draw
     from stepgrad.autograd.forward_mode import jvp
     from stepgrad.autograd.teaching import explain, paths
+    from stepgrad.nn.lesson import Lesson
 
 # These load on first use, so that `import stepgrad` stays quick.
 _LAZY = {
     "nn": "stepgrad.nn",
+    "Lesson": "stepgrad.nn.lesson",
     "draw": "stepgrad.autograd.drawing",
     "explain": "stepgrad.autograd.teaching",
     "paths": "stepgrad.autograd.teaching",
@@ -58,6 +60,7 @@ _LAZY = {
 
 __all__ = [
     "GradientMismatch",
+    "Lesson",
     "NumericalError",
     "Scope",
     "TraceError",
