@@ -86,19 +86,24 @@ def _rows(outputs: list[Value], inputs: list[Value]) -> list[list[float]]:
     for node in reversed(joint_order(outputs)):
         if node.rule is None or node not in grads:
             continue
-        upstreams = grads.pop(node).items()
+        upstreams = grads.pop(node)
         always_open = not node.rule.switches
         for source, local in zip(node.inputs, node.local_grads):  # noqa: B905 (strict is slow)
-            if (always_open or local) and source.role != "constant":
-                sums = grads.setdefault(source, {})
-                for row, upstream in upstreams:
+            if not (always_open or local) or source.role == "constant":
+                continue
+            if (sums := grads.get(source)) is not None:
+                for row, upstream in upstreams.items():
                     sums[row] = sums.get(row, 0.0) + upstream * local
+            elif local == 1:  # a sum passes its gradients on as they are
+                grads[source] = upstreams.copy()
+            else:
+                grads[source] = {row: upstream * local for row, upstream in upstreams.items()}
     rows = [[0.0] * len(inputs) for _ in outputs]
     for column, x in enumerate(inputs):
         for row, number in grads.get(x, {}).items():
             if not isfinite(number):
                 raise undefined_gradient(x, gradients(outputs[row]))
-            rows[row][column] = number
+            rows[row][column] = number or 0.0  # never -0.0
     return rows
 
 
