@@ -58,8 +58,9 @@ lesson.show(right, "initialisation")
 #
 # A huge gradient makes a huge step, which lands where the gradient is larger still. *Clipping*
 # keeps the gradient's direction and cuts its length down to a limit. These networks fit a sine
-# wave, from weights that are too large. Without clipping, the loss overflows, or the huge steps
-# kill the ReLUs and leave it near 0.5, which is what a flat line scores.
+# wave, from weights that are too large. Without clipping, the loss blows up, or the huge steps
+# kill the ReLUs and leave it near 0.5, which is what a flat line scores. With clipping the fit is
+# still rough: it keeps training alive, but does not turn a bad start into a good one.
 
 # %%
 wave = nn.datasets.sine(48, seed=SEED)

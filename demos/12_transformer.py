@@ -230,7 +230,7 @@ def has_a_temperature(probabilities):
         answer = probabilities(np.log([1, 4, 9]).tolist(), temperature)
         assert not isinstance(answer[0], Value), "Use each Value's .data."
         assert np.allclose(answer, np.divide(odds, sum(odds))), f"It is wrong at {temperature}."
-    for temperature in 0.3, 2:
+    for temperature in 0.5, 2:
 
         def choose(logits, temperature=temperature):
             return random.choices(range(len(logits)), probabilities(logits, temperature))[0]
