@@ -92,9 +92,7 @@ def shrink(file: Path) -> None:
     """Fewer pixels and colours, to keep the repository small."""
     image = Image.open(BytesIO(file.read_bytes())).convert("RGB")
     image.thumbnail((WIDTH, WIDTH), Image.Resampling.LANCZOS)
-    image.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        file, optimize=True
-    )
+    image.quantize(256, dither=Image.Dither.NONE).save(file, optimize=True)
 
 
 def main(folder: Path) -> None:
