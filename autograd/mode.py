@@ -46,6 +46,8 @@ class Truth(int):
 class Mode:
     """Every way in which a program can touch a Value, with the usual meaning of each."""
 
+    tracing = False
+
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
         token = current_mode.set(RECORD)
         try:
@@ -90,7 +92,16 @@ class NoGrad(Mode):
         self.outer.need_gradients()
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
-        return super().apply(rule, inputs)._as_constant()
+        node = super().apply(rule, inputs)
+        node.inputs = node.recorded = ()
+        node.rule, node.role = None, "constant"
+        return node
+
+    def pick(self, options: Sequence[Any], index: Value | float) -> Any:
+        option = super().pick(options, index)
+        if isinstance(option, (list, tuple)):
+            return [self.pick([item], 0) for item in option]
+        return self.detach(option) if hasattr(option, "_apply") else option
 
 
 RECORD = Mode()

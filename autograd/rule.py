@@ -124,16 +124,22 @@ def where(condition: Any, a: Any, b: Any) -> Any:
     Pass a branch that is invalid when not chosen as a function:
     `where(x > 0, lambda: x.log(), 0)`.
     """
-    if type(condition) is not bool:
-        if hasattr(condition, "_where"):  # a comparison of Values
-            return condition._where(a, b)
-        if not is_number(condition):
-            raise TypeError("where() needs a comparison such as x > 0 as its first argument")
-    chosen, other = (a, b) if condition else (b, a)
+    if condition is True:
+        chosen, other = a, b
+    elif condition is False:
+        chosen, other = b, a
+    elif hasattr(condition, "_where"):  # a comparison of Values
+        return condition._where(a, b)
+    elif is_number(condition) and condition in (0, 1):
+        return where(bool(condition), a, b)
+    else:  # such as ~(x > 0) on floats, which Python makes -1 or -2
+        raise TypeError(
+            "where() needs a comparison such as x > 0; to negate one, swap the branches"
+        )
+    if type(chosen) is float is type(other):
+        return chosen
     if callable(chosen):
         chosen = chosen()
-    if type(chosen) is float and type(other) is float:
-        return chosen
     if hasattr(chosen, "_apply") or hasattr(other, "_apply"):
         other = 0.0 if callable(other) else other
         return RULES["where"](1.0, chosen, other) if condition else RULES["where"](0, other, chosen)

@@ -37,7 +37,7 @@ class Optimizer:
 
     @property
     def steps(self) -> int:
-        if getattr(current_mode.get(), "tracing", False):
+        if current_mode.get().tracing:
             raise TypeError("optimizer.steps cannot be compiled; update() is given `step`")
         return self._steps
 

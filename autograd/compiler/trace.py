@@ -214,13 +214,13 @@ class Tracer(Mode):
         return COMPARE[test](a, b)
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
-        if not isinstance(index, Value):
+        if not isinstance(index, Value) and not self._detaching:
             return super().pick(options, index)
         if isinstance(options[0], Iterable):
             return [self.pick(column, index) for column in zip(*options, strict=True)]
         if not all(isinstance(option, Value) or is_number(option) for option in options):
             raise TraceError("pick() compiles only among Values, numbers or equal lists of them")
-        return PICK(index, *options)
+        return Value._apply(PICK, (index, *options))
 
     def uniform(self, generator: Any) -> Any:
         if self._guards:

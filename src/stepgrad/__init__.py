@@ -31,7 +31,7 @@ from stepgrad.autograd.value import Value, constant
 
 if TYPE_CHECKING:
     from stepgrad import nn
-    from stepgrad.autograd.checking import GradientMismatch, check_grad, check_rule
+    from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_grad, check_rule
     from stepgrad.autograd.compiler import TraceError, jit
     from stepgrad.autograd.custom import define_op
     from stepgrad.autograd.derivatives import hessian, jacobian
@@ -50,6 +50,7 @@ _LAZY = {
     "check_grad": "stepgrad.autograd.checking",
     "check_rule": "stepgrad.autograd.checking",
     "GradientMismatch": "stepgrad.autograd.checking",
+    "Inconclusive": "stepgrad.autograd.checking",
     "jit": "stepgrad.autograd.compiler",
     "TraceError": "stepgrad.autograd.compiler",
     "define_op": "stepgrad.autograd.custom",
@@ -60,6 +61,7 @@ _LAZY = {
 
 __all__ = [
     "GradientMismatch",
+    "Inconclusive",
     "Lesson",
     "NumericalError",
     "Scope",

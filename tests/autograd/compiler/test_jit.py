@@ -79,7 +79,8 @@ def test_detach_and_no_grad_follow_the_input(machine_code_only):
     def f(x):
         with no_grad():
             size = (x[0] * x[0]).sqrt()
-        return size * x[1] + x[1].detach() * x[0]
+            picked = stepgrad.pick(x, 1)
+        return size * x[1] + x[1].detach() * x[0] + picked
 
     assert_like_eager(f, [[0, 2], [-3, 4]])
 
