@@ -24,14 +24,16 @@ _one_pass_at_a_time = RLock()
 
 def topological_order(output: Value, skip: Callable[[Value], bool] | None = None) -> list[Value]:
     """`output` and all that it was computed from, each node after its inputs."""
-    nodes, visit = [output], object()
+    nodes, waiting, visit = [], [output], object()
     with _one_pass_at_a_time:
-        for node in nodes:  # the list grows as we walk it: no recursion, so any depth will do
+        while waiting:  # a stack of our own, not recursion, so any depth will do
+            node = waiting.pop()
+            nodes.append(node)
             for source in node.inputs:
                 if source._visit is not visit:
                     source._visit = visit
                     if not (skip and skip(source)):
-                        nodes.append(source)
+                        waiting.append(source)
     # A node is made after its inputs, so the order of making is the order we need.
     nodes.sort(key=attrgetter("created"))
     return nodes
