@@ -147,16 +147,17 @@ class _Lowering:
 
     def _where(self, condition: int, a: int, b: int) -> Register:
         holds = self.flag(condition)
-        first = self._branch(condition, holds, a)
-        return holds.select(first, self._branch(condition, holds.binary("xor", 1), b))
-
-    def _branch(self, condition: int, needed: Register, at: int) -> Register:
-        if not self._costly(condition, at, set()):
-            return self.number(at)
-        result, before = Variable(self.code.zero(self.width)), dict(self.done)
-        with self.code.when(needed.any()):  # skipped when no lane wants it
-            result.set(self.number(at))
-        self.done = before
+        branches = [(a, holds), (b, holds.binary("xor", 1))]
+        costly = [(at, wanted) for at, wanted in branches if self._costly(condition, at, set())]
+        if not costly:
+            return holds.select(self.number(a), self.number(b))
+        cheap = [self.number(at) for at in (a, b) if at not in dict(costly)]
+        result = Variable(cheap[0] if cheap else self.code.zero(self.width))
+        for at, wanted in costly:
+            before = dict(self.done)
+            with self.code.when(wanted.any()):  # skipped when no lane wants it
+                result.set(wanted.select(self.number(at), result.get()))
+            self.done = before
         return result.get()
 
     def _costly(self, condition: int, at: int, seen: set[int]) -> bool:

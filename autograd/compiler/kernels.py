@@ -149,18 +149,29 @@ def tree_sum(vectors: list[Register]) -> Register:
     return tree_sum(vectors[:half]) + tree_sum(vectors[half:]) if half else vectors[0]
 
 
+def _exchange(a: Register, b: Register, block: int) -> tuple[Register, Register]:
+    """Swap the odd blocks of `a` with the even blocks of `b`: one stage of a transposition."""
+    starts = range(0, a.width, 2 * block)
+    low = [side + start + k for start in starts for side in (0, a.width) for k in range(block)]
+    return a.shuffle(low, b), a.shuffle([lane + block for lane in low], b)
+
+
+def transpose(rows: list[Register]) -> list[Register]:
+    """The columns of a square of vectors."""
+    rows, block = list(rows), 1
+    while block < len(rows):
+        for k in range(len(rows)):
+            if not k & block:
+                rows[k], rows[k + block] = _exchange(rows[k], rows[k + block], block)
+        block *= 2
+    return rows
+
+
 def lane_sums(vectors: list[Register]) -> Register:
     """A vector whose lane k is the sum of all the lanes of `vectors[k]`."""
-    count, width, block = len(vectors), vectors[0].width, 1
-    while block < width:
-        low = [
-            side + pair + k
-            for pair in range(0, width, 2 * block)
-            for side in (0, width)
-            for k in range(block)
-        ]
-        high = [lane + block for lane in low]
+    count, block = len(vectors), 1
+    while block < vectors[0].width:
         pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
-        vectors = [a.shuffle(low, b) + a.shuffle(high, b) for a, b in pairs]
+        vectors = [tree_sum([*_exchange(a, b, block)]) for a, b in pairs]
         block *= 2
     return vectors[0].shuffle(range(count))

@@ -6,7 +6,7 @@ A run is a number of steps; a step covers a stretch of `order`, one block of `la
 from enum import IntEnum
 
 from stepgrad.autograd.compiler.ir import Register
-from stepgrad.autograd.compiler.kernels import lane_sums, tree_sum
+from stepgrad.autograd.compiler.kernels import lane_sums, transpose, tree_sum
 from stepgrad.autograd.compiler.machine import Kernel, Tape, kernel
 
 
@@ -88,13 +88,17 @@ def load_rows(columns: int, lanes: int, width: int, training: bool) -> Kernel:
                 data + ((order + position).load(0, "i64") if training else position) * columns
             )
         for column, span in code.tiles(columns, width):
-            parts = [(row + column).load(span) for row in rows]
             if lanes == 1:
-                (target + column).store(parts[0])
+                (target + column).store((rows[0] + column).load(span))
                 continue
-            for k in range(span):
-                lane_by_lane = code.pack([part.lane(k) for part in parts])
-                (target + (column + k) * lanes + start).store(lane_by_lane)
+            if span == width:
+                parts = transpose([(row + column).load(width) for row in rows])
+            else:
+                parts = [
+                    code.pack([(row + column + k).load() for row in rows]) for k in range(span)
+                ]
+            for k, part in enumerate(parts):
+                (target + (column + k) * lanes + start).store(part)
         left = code.pack([(end - first).convert("sitofp", "double")]).shuffle([0] * size)
         real = code.pack([code.literal(lane) for lane in range(size)]) < left
         share = (code.values + Field.SHARE.value).splat(size) if training else left.like(1.0)

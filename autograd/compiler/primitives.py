@@ -28,7 +28,7 @@ def each_lane(function: str, *inputs: Register) -> Register:
 
 def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
     """c0 + c1 x + c2 x**2 + ..."""
-    if x.width <= 4 and len(coefficients) > 4:  # too few lanes to hide the wait for each step
+    if len(coefficients) > 6:  # two chains side by side halve the wait
         even, odd = (_polynomial(x * x, coefficients[k::2]) for k in (0, 1))
         return odd.times_plus(x, even)
     result = x.like(coefficients[-1])
@@ -77,16 +77,17 @@ def _expm1(x: Register) -> Register:
 
 
 def _tanh(x: Register) -> Register:
-    # x = n ln 2 / 2 + r. Lambert's continued fraction gives tanh r as odd / even, and the sum
-    # formula joins that to tanh(n ln 2 / 2) = (2**n - 1) / (2**n + 1) with one division.
-    x = _clamp(x, -20.0, 20.0)
-    rounded = x.times_plus(2 / LN2[0], ROUNDER + 1023)
-    r = (rounded - (ROUNDER + 1023)).times_plus(-LN2[0] / 2, x)
-    square, scale = r * r, _double(_bits(rounded).binary("shl", 52))
+    # |x| = n ln 2 / 2 + r. Lambert's continued fraction gives tanh r as odd / even, so that
+    # e**(2|x|) = 2**n (even + odd) / (even - odd), and one division finishes it.
+    size = x.intrinsic("fabs")
+    size = (size > 20).select(20.0, size)
+    rounded = size.times_plus(2 / LN2[0], ROUNDER + 1022)
+    r = (rounded - (ROUNDER + 1022)).times_plus(-LN2[0] / 2, size)
+    square, half_scale = r * r, _double(_bits(rounded).binary("shl", 52))
     odd = r * _polynomial(square, [1, 4 / 33, 1 / 495])
     even = _polynomial(square, [1, 5 / 11, 2 / 99, 1 / 10395])
-    above, below = scale + 1, scale - 1
-    return _clamp(above.times_plus(odd, below * even) / below.times_plus(odd, above * even), -1, 1)
+    top = (half_scale - 0.5).times_plus(even + odd, odd)
+    return (top / (top + (even - odd))).intrinsic("copysign", x)
 
 
 def _log(x: Register) -> Register:
