@@ -49,11 +49,7 @@ class Mode:
     tracing = False
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
-        token = current_mode.set(RECORD)
-        try:
-            return inputs[0]._apply(rule, inputs)
-        finally:
-            current_mode.reset(token)
+        return inputs[0]._apply(rule, inputs, RECORD)
 
     def detach(self, value: Value) -> Value:
         return value._as_constant()

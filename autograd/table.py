@@ -58,6 +58,8 @@ def _power_partials(out: Number, x: Number, n: Number) -> tuple[Number, Number]:
     def by_exponent() -> Number:
         return where(abs(x) > 0, lambda: out * log(x), 0.0)
 
+    if type(n) is float and type(x) is not float:  # a Value to a plain power: spare it the log
+        return or_undefined(by_base), math.nan
     return or_undefined(by_base), or_undefined(by_exponent)
 
 

@@ -147,9 +147,9 @@ class Value:
         return constant(self._data, self.label)
 
     @staticmethod
-    def _apply(rule: Rule, inputs: Sequence[Value | float]) -> Value:
+    def _apply(rule: Rule, inputs: Sequence[Value | float], mode: Mode | None = None) -> Value:
         values = tuple([x if isinstance(x, Value) else constant(x) for x in inputs])
-        return apply(rule, values, tuple([x._data for x in values]))
+        return apply(rule, values, tuple([x._data for x in values]), mode)
 
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)

@@ -198,7 +198,8 @@ def _trace_rule(
     def traced(*inputs: Any) -> list[Any]:
         inputs = inputs if exponent is None else (inputs[0], exponent)
         out = rule(*inputs)
-        return [out, *rule.partials(out, *inputs)] if partials else [out]
+        derivatives = rule.partials(out, *inputs) if partials else ()
+        return [out, *(derivatives if exponent is None else [*derivatives[:1], 0.0])]
 
     def called_back(*inputs: Any) -> list[Any]:
         forward, *derivatives = _callbacks(rule, arity)
