@@ -51,5 +51,9 @@ def test_links(page):
 
 
 def test_every_public_name_is_listed():
-    listed = set(re.findall(r"\w+", " ".join(re.findall("`(.*?)`", (ROOT / "docs/api.md").read_text("utf-8")))))
+    listed = set(
+        re.findall(
+            r"\w+", " ".join(re.findall("`(.*?)`", (ROOT / "docs/api.md").read_text("utf-8")))
+        )
+    )
     assert {*stepgrad.__all__, *nn.__all__} <= listed
