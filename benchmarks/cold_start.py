@@ -38,7 +38,8 @@ def logits(layers):
 loss = lambda layers: (jax.nn.softplus(z := logits(layers)) - y * z).mean()
 begin, update, read = adam(0.01)
 step = lambda t, state: update(t, jax.grad(loss)(read(state)), state)
-start = [(draw.normal(0, (2 / m) ** 0.5, (m, n)), np.zeros(n)) for m, n in [(2, 16), (16, 16), (16, 1)]]
+shapes = [(2, 16), (16, 16), (16, 1)]
+start = [(draw.normal(0, (2 / m) ** 0.5, (m, n)), np.zeros(n)) for m, n in shapes]
 train = jax.jit(lambda layers: logits(read(jax.lax.fori_loop(0, 500, step, begin(layers)))))
 print(((np.asarray(train(start)) > 0) == y).mean())
 """,
@@ -67,6 +68,5 @@ if __name__ == "__main__":
     print("| library | time | accuracy | ratio |\n|---|---|---|---|")
     results = {name: min(run(script) for _ in range(3)) for name, script in SCRIPTS.items()}
     for name, (seconds, accuracy) in results.items():
-        print(
-            f"| {name} | {seconds:.2f} s | {accuracy:.2f} | {seconds / results['stepgrad'][0]:.1f}x |"
-        )
+        ratio = seconds / results["stepgrad"][0]
+        print(f"| {name} | {seconds:.2f} s | {accuracy:.2f} | {ratio:.1f}x |")
