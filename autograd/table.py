@@ -134,10 +134,13 @@ def _sech_squared(x: Number) -> Number:
     return (2 * small / (1 + small * small)) ** 2
 
 
-tanh = rule(
+sech_squared: Rule = rule(
+    "sech_squared", _sech_squared, lambda out, x: (-2 * out * tanh(x),), symbol="sech²"
+)
+tanh: Rule = rule(
     "tanh",
     math.tanh,
-    lambda out, x: (where(abs(x) < 4, 1 - out * out, lambda: _sech_squared(x)),),
+    lambda out, x: (where(abs(x) < 4, 1 - out * out, lambda: sech_squared(x)),),
 )
 
 

@@ -17,6 +17,7 @@ from stepgrad.autograd.rule import Rule
 # Each constant as a sum of doubles, since a multiple of it is subtracted from a larger number.
 LN2 = (math.log(2), 2.3190468138462996e-17)
 PI = (math.pi, 1.2246467991473532e-16, -2.9947698097183397e-33)
+FLAT = 354.9  # from here on sech² is below every normal float
 ROUNDER = 1.5 * 2**52  # adding this rounds to a whole number and leaves it in the lowest bits
 
 
@@ -76,18 +77,29 @@ def _expm1(x: Register) -> Register:
     return (x > 40).select(a.times_plus(small, a) * b, (a * b).times_plus(small, a * b - 1))
 
 
-def _tanh(x: Register) -> Register:
+def _split_tanh(x: Register) -> tuple[Register, Register]:
+    """(a, b), where tanh |x| = a / (a + b). LLVM computes them once for both functions below."""
     # |x| = n ln 2 / 2 + r. Lambert's continued fraction gives tanh r as odd / even, so that
-    # e**(2|x|) = 2**n (even + odd) / (even - odd), and one division finishes it.
+    # e**(2|x|) = 2**n (even + odd) / (even - odd).
     size = x.intrinsic("fabs")
-    size = (size > 20).select(20.0, size)
+    size = (size > FLAT).select(FLAT, size)
     rounded = size.times_plus(2 / LN2[0], ROUNDER + 1022)
     r = (rounded - (ROUNDER + 1022)).times_plus(-LN2[0] / 2, size)
     square, half_scale = r * r, _double(_bits(rounded).binary("shl", 52))
     odd = r * _polynomial(square, [1, 4 / 33, 1 / 495])
     even = _polynomial(square, [1, 5 / 11, 2 / 99, 1 / 10395])
-    top = (half_scale - 0.5).times_plus(even + odd, odd)
-    return (top / (top + (even - odd))).intrinsic("copysign", x)
+    return (half_scale - 0.5).times_plus(even + odd, odd), even - odd
+
+
+def _tanh(x: Register) -> Register:
+    a, b = _split_tanh(x)
+    return (a / (a + b)).intrinsic("copysign", x)
+
+
+def _sech_squared(x: Register) -> Register:
+    a, b = _split_tanh(x)
+    gap = b / (a + b)
+    return (x.intrinsic("fabs") > FLAT).select(0.0, gap * (gap.like(2.0) - gap))
 
 
 def _log(x: Register) -> Register:
@@ -148,6 +160,7 @@ SERIES: dict[Rule, Callable[..., Register]] = {
     table.exp: _exp,
     table.expm1: _expm1,
     table.tanh: _tanh,
+    table.sech_squared: _sech_squared,
     table.log: _log,
     table.log1p: _log1p,
     table.sin: lambda x: _wave(x, 0.0, "@sin"),

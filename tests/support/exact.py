@@ -32,6 +32,7 @@ EXACT = {
     "minimum": min,
     **{name: getattr(mpmath, name) for name in ("exp", "expm1", "log", "log1p", "sqrt")},
     **{name: getattr(mpmath, name) for name in ("sin", "cos", "tan", "tanh")},
+    "sech_squared": lambda x: mp.sech(x) ** 2,
     "erfc": _erfc,
     "where": lambda holds, a, b: a if holds > 0 else b,
     "sigmoid": _sigmoid,

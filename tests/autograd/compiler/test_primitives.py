@@ -67,3 +67,12 @@ def test_constant_powers_agree_with_eager_on_values_and_errors(exponent):
         else:
             value, slope = compiled.value_and_grad([number])
             np.testing.assert_allclose([value, *slope], [y.data, x.grad], rtol=1e-14)
+
+
+def test_the_slope_of_tanh_keeps_its_accuracy_down_to_the_smallest_normal_float(machine_code_only):
+    points = np.concatenate(
+        [np.linspace(-354.8, 354.8, 301), DRAW.uniform(0, 6, 100), [400, 1e308]]
+    )
+    exact = [float(mpmath.sech(min(x, 1e3)) ** 2) for x in points]
+    slopes = jit(lambda x: x[0].tanh()).value_and_grad(points[:, None])[1]
+    np.testing.assert_allclose(slopes[:, 0], exact, rtol=1e-12)
