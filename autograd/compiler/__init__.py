@@ -1,11 +1,14 @@
 """Trace once, run as machine code.
 
-trace -> program          what the function does, as a flat list
-schedule, layout          which nodes run together, and where their numbers live
-forward, backward         the two passes, as a tape of kernel calls
-formula, primitives       a rule's kernel, from tracing its table entry
-kernels, dense, loops     the other kernels, written with `ir` and compiled by `machine`
-evaluate, function, descent running the tape: on points, or as a training loop
+trace, program        what the function does, as a flat list
+effects, indexing     what a trace alone would miss: side effects, and lists indexed by data
+fold, schedule        which nodes run together
+layout                where their numbers live
+forward, backward     the two passes, as a tape of kernel calls
+formula               a rule's code, from its table entry and `primitives`, or a `callback`
+kernels, dense, loops the kernels, written with `ir` and compiled by `machine`
+evaluate, function    running the tape on points
+descent               running it as a training loop
 """
 
 from collections.abc import Callable

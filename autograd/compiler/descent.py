@@ -101,11 +101,10 @@ class Descent:
         """Write numbers and gradients back into the Values; return what `load` takes."""
         steps = int(self._values[Field.COUNT])
         if steps > self._loaded_at:
-            numbers, grads = (
-                self.numbers.tolist(),
-                self._grads[HEADER:][: len(self.numbers)].tolist(),
-            )
-            for value, number, grad in zip(self.captured, numbers, grads, strict=True):
+            grads = self._grads[HEADER : HEADER + len(self.numbers)].tolist()
+            for value, number, grad in zip(
+                self.captured, self.numbers.tolist(), grads, strict=True
+            ):
                 value._data = number
                 if value.role != "constant" and isfinite(grad):
                     value._grad = grad
@@ -117,10 +116,8 @@ class Descent:
         Returns each step's loss. It stops short of a step that meets a number that is not finite.
         """
         rows = np.ascontiguousarray(rows, np.float64)
-        order, bounds = (
-            np.ascontiguousarray(order, np.int64),
-            np.ascontiguousarray(bounds, np.int64),
-        )
+        order = np.ascontiguousarray(order, np.int64)
+        bounds = np.ascontiguousarray(bounds, np.int64)
         if rows.shape[1:] != (self.columns,):
             raise ValueError(f"expected rows of {self.columns} numbers, not {rows.shape}")
         losses = np.empty(len(bounds))
@@ -132,11 +129,13 @@ class Descent:
             try:
                 self._run()
             finally:  # a failed step may be half taken: go back, and repeat those before it
-                steps, failed = int(self._fields[Field.STEP]), self._fields[Field.STEP] < steps
-                for part, copy in before if failed else ():
-                    part[...] = copy
-            if not failed:
+                done = int(self._fields[Field.STEP])
+                if done < steps:
+                    for part, copy in before:
+                        part[...] = copy
+            if done == steps:
                 break
+            steps = done
         return losses[:steps]
 
 
