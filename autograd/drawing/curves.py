@@ -6,8 +6,9 @@ from math import ceil, floor, isfinite, log10
 
 from stepgrad.autograd.backward import gradients
 from stepgrad.autograd.drawing import style
+from stepgrad.autograd.drawing.footer import add_footer
 from stepgrad.autograd.drawing.groups import Group, Mark, label, row, stack
-from stepgrad.autograd.drawing.options import Options, add_footer
+from stepgrad.autograd.drawing.options import Options
 from stepgrad.autograd.drawing.scene import Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.shapes import around, box, circle, line
 from stepgrad.autograd.drawing.text import format_number, printable, shorten

@@ -1,9 +1,10 @@
 """Inside one neuron: weighted inputs and a bias make z, and the activation makes a."""
 
 from stepgrad.autograd.drawing import style
+from stepgrad.autograd.drawing.footer import add_footer
 from stepgrad.autograd.drawing.groups import Group, flush, label, row, stack
 from stepgrad.autograd.drawing.neurons import NeuronCall
-from stepgrad.autograd.drawing.options import Options, add_footer
+from stepgrad.autograd.drawing.options import Options
 from stepgrad.autograd.drawing.scene import Part, Scene, Text
 from stepgrad.autograd.drawing.shapes import around, arrow, box, circle, line, towards
 from stepgrad.autograd.drawing.snapshot import Node

@@ -5,13 +5,14 @@ of a batch are the columns of A and Z.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from stepgrad.autograd.drawing import style
+from stepgrad.autograd.drawing.blocks import Block, find_blocks
+from stepgrad.autograd.drawing.footer import add_footer
 from stepgrad.autograd.drawing.groups import Group, Mark, label, row, slot_width, stack
 from stepgrad.autograd.drawing.matrices import SIZE, Grid, Room, matrix, shape_of
 from stepgrad.autograd.drawing.network import LayerCall, Network, Sample
-from stepgrad.autograd.drawing.options import Options, add_footer, symbols
+from stepgrad.autograd.drawing.options import Options, symbols
 from stepgrad.autograd.drawing.scene import Bounds, Number, Part, Point, Scene, Text
 from stepgrad.autograd.drawing.shapes import arrow, box
 from stepgrad.autograd.drawing.snapshot import Node
@@ -24,79 +25,6 @@ _COLOURS = {
     "grad": (style.BACKWARD, style.BACKWARD_TINT),
     "update": (style.PARAMETER, style.PARAMETER_TINT),
 }
-
-
-@dataclass(eq=False)
-class Block:
-    """One layer, for every sample shown."""
-
-    calls: Sequence[LayerCall]
-    input_name: str
-    output_name: str
-    feeders: list[int]  # the places of the blocks that feed it; -1 stands for the data
-    shared: bool = False  # whether its weights are used outside it too
-    branches: bool = False  # whether its inputs are
-
-    @property
-    def layer(self) -> LayerCall:
-        return self.calls[0]
-
-    @property
-    def outputs(self) -> Grid:
-        return _by_sample([call.outputs for call in self.calls])
-
-    @property
-    def sums(self) -> Grid:
-        return _by_sample([[neuron.z for neuron in call.neurons] for call in self.calls])
-
-    @property
-    def weights(self) -> Grid:
-        return [neuron.weights for neuron in self.layer.neurons]
-
-    @property
-    def biases(self) -> Grid:
-        """Empty unless every neuron has one."""
-        biases = [[neuron.bias] for neuron in self.layer.neurons if neuron.bias]
-        return biases * (len(biases) == len(self.layer.neurons))
-
-    def name(self, letter: str) -> str:
-        return _indexed(letter, self.layer.number)
-
-
-def _by_sample(columns: Sequence[Sequence[Node]]) -> Grid:
-    return list(zip(*columns, strict=True))
-
-
-def _indexed(letter: str, number: int) -> str:
-    return letter + raised(f"[{number}]")
-
-
-def alike(samples: Sequence[Sample]) -> bool:
-    """Whether they went through the same layers, and so can be the columns of one matrix."""
-
-    def outline(layer: LayerCall) -> tuple[object, ...]:
-        weights = (neuron.weights[0] for neuron in layer.neurons)
-        return layer.name, len(layer.inputs), len(layer.outputs), *weights
-
-    return len({tuple(map(outline, sample.layers)) for sample in samples}) == 1
-
-
-def find_blocks(samples: Sequence[Sample], users: dict[Node, list[Node]]) -> list[Block]:
-    blocks: list[Block] = []
-    maker = dict.fromkeys(samples[0].layers[0].inputs, -1)
-    names = {-1: _indexed("A", 0)}
-    for at, calls in enumerate(zip(*(sample.layers for sample in samples), strict=True)):
-        layer = calls[0]
-        feeders = sorted({maker[x] for x in layer.inputs if x in maker})
-        whole = len(feeders) == 1 and all(x in maker for x in layer.inputs)
-        names[at] = _indexed("A" if layer.neurons else "H", layer.number or at + 1)
-        source = names[feeders[0]] if whole else _indexed("X", layer.number)
-        own = {node for call in calls for node in call.nodes}
-        shared = any(not own.issuperset(users[x]) for x in layer.parameters)
-        branches = any(not own.issuperset(users.get(x, ())) for x in layer.inputs)
-        blocks.append(Block(calls, source, names[at], feeders, shared, branches))
-        maker |= dict.fromkeys(layer.outputs, at)
-    return blocks
 
 
 def draw_layers(
@@ -200,7 +128,7 @@ class _LayerView:
         """What passes before the first block, and after each."""
         first = self.blocks[0]
         assert first
-        inputs = _by_sample([call.inputs for call in first.calls])
+        inputs = first.inputs
         links = [self._matrix(first.input_name, inputs, kind) if inputs else Group(0, 0)]
         return links + [
             self._matrix(b.output_name, b.outputs, kind) if b else Group(0, 0) for b in self.blocks

@@ -111,6 +111,28 @@ class Network:
         self.loss = None if snapshot.output in placed else snapshot.output
         self.rest = [node for node in snapshot.nodes if node.rule and node not in placed]
 
+    def sample(self, row: int | None = None) -> Sample:
+        """The one that a user asked for, or else the first."""
+        if not self.samples:
+            raise ValueError(
+                'this graph has no neurons or layers; use detail="op", '
+                'or mark its layers with `with stepgrad.Scope(name, "layer"):`'
+            )
+        if row not in (None, *range(len(self.samples))):
+            raise ValueError(f"sample must be from 0 to {len(self.samples) - 1}, not {row!r}")
+        return self.samples[row or 0]
+
+    def batch(self, row: int | None = None) -> list[Sample]:
+        """The columns of its matrices: every sample, if all went through the same layers."""
+
+        def outline(layer: LayerCall) -> tuple[object, ...]:
+            weights = (neuron.weights[0] for neuron in layer.neurons)
+            return layer.name, len(layer.inputs), len(layer.outputs), *weights
+
+        if row is None and len({tuple(map(outline, x.layers)) for x in self.samples}) == 1:
+            return self.samples
+        return [self.sample(row)]
+
 
 def _body(snapshot: Snapshot, neuron_of: dict[Node, NeuronCall]) -> list[Node]:
     """The operations in a neuron or a scope, and those that lead to one. The loss comes after."""

@@ -10,9 +10,10 @@ from typing import Any
 
 from stepgrad.autograd.drawing import style
 from stepgrad.autograd.drawing.columns import Column, Link, Unit
+from stepgrad.autograd.drawing.footer import add_footer
 from stepgrad.autograd.drawing.groups import Group, Mark, label, row, slot_width, stack
 from stepgrad.autograd.drawing.network import LayerCall
-from stepgrad.autograd.drawing.options import Options, add_footer
+from stepgrad.autograd.drawing.options import Options
 from stepgrad.autograd.drawing.scene import Number, Part, Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.shapes import around, box, circle, flow, head, line
 from stepgrad.autograd.drawing.snapshot import Node

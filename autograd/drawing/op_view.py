@@ -6,9 +6,10 @@ from itertools import accumulate
 from typing import Any
 
 from stepgrad.autograd.drawing import style
+from stepgrad.autograd.drawing.footer import add_footer
 from stepgrad.autograd.drawing.groups import slot_width
 from stepgrad.autograd.drawing.layout import TooLarge, lay_out
-from stepgrad.autograd.drawing.options import Options, add_footer
+from stepgrad.autograd.drawing.options import Options
 from stepgrad.autograd.drawing.scene import Bounds, Number, Part, Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.shapes import HEAD, around, box, flow, head, line
 from stepgrad.autograd.drawing.snapshot import Edge, Node

@@ -1,14 +1,11 @@
-"""What a view is asked to show, and the legend and notes that go under every view."""
+"""What a view is asked to show, and the notes that it makes about what it left out."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from stepgrad.autograd.drawing import style
-from stepgrad.autograd.drawing.groups import moved
 from stepgrad.autograd.drawing.network import LayerCall
-from stepgrad.autograd.drawing.scene import Scene, Shape, Text
-from stepgrad.autograd.drawing.text import printable, shorten, text_width, words
+from stepgrad.autograd.drawing.text import printable, shorten
+from stepgrad.autograd.drawing.words import Words
 
 VIEWS = ("forward", "backward", "both")
 
@@ -24,7 +21,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.view not in VIEWS:
             raise ValueError(f"unknown view {self.view!r}; choose one of {', '.join(VIEWS)}")
-        words(self.lang)
+        self.say = Words(self.lang)
 
     @property
     def forward(self) -> bool:
@@ -33,9 +30,6 @@ class Options:
     @property
     def backward(self) -> bool:
         return self.view != "forward"
-
-    def say(self, phrase: str, **parts: object) -> str:
-        return words(self.lang)[phrase].format(**parts)
 
     def title(self, layer: LayerCall) -> str:
         """The name of a layer: its own, unless that is the usual one or it has none."""
@@ -53,33 +47,3 @@ def symbols(layer: LayerCall) -> str:
     return shorten(
         " ".join(dict.fromkeys(printable(x.rule.symbol) for x in layer.nodes if x.rule)), 24
     )
-
-
-def add_footer(
-    scene: Scene, legend: Sequence[tuple[Shape, str]], notes: Sequence[str], size: float
-) -> None:
-    """Each entry of `legend` is a swatch centred on (0, 0) and its meaning."""
-    left, _, right, y = scene.bounds
-    right, x = max(right, left + 30 * size), left
-    y += 2.2 * size if legend else 0.5 * size
-    for swatch, meaning in legend:
-        width = 2 * size + text_width(meaning, size)
-        if x > left and x + width > right:
-            x, y = left, y + 1.7 * size
-        scene.add(moved(swatch, x + 0.75 * size, y))
-        scene.add(Text(x + 2 * size, y, meaning, size, style.MUTED, "start"))
-        x += width + 1.2 * size
-    for note in notes:
-        y += 0.2 * size
-        for line in _wrap(note, size, right - left):
-            y += 1.45 * size
-            scene.add(Text(left, y, line, size, style.MUTED, "start"))
-
-
-def _wrap(text: str, size: float, width: float) -> list[str]:
-    lines = [""]
-    for piece in re.split("(?<=[ ，；。])", text):  # Chinese has no spaces to break at
-        if lines[-1] and text_width(lines[-1] + piece.rstrip(), size) > width:
-            lines.append("")
-        lines[-1] += piece
-    return [line.strip() for line in lines]

@@ -1,9 +1,7 @@
 """Numbers and labels as pictures and walkthroughs show them."""
 
-import tomllib
 import unicodedata
 from functools import cache
-from importlib.resources import files
 from math import isinf, isnan
 
 # Text between these two marks is a superscript. `printable` keeps them out of users' labels.
@@ -24,8 +22,12 @@ def format_number(number: float, digits: int = 4) -> str:
 
 def printable(label: object) -> str:
     """`label` on one line, with control characters spelled out. It still needs escaping."""
-    text = " ".join(str(label).split())
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return spelled_out(" ".join(str(label).split()))
+
+
+def spelled_out(text: str) -> str:
+    """`text` without the control characters that a terminal would obey. Line breaks stay."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def shorten(text: str, length: int) -> str:
@@ -66,12 +68,3 @@ def _character_width(character: str) -> float:
     if character.isdigit() or (character.islower() and character != "w"):
         return 0.64
     return 0.73 if character.isupper() else 0.85
-
-
-@cache
-def words(lang: str) -> dict[str, str]:
-    """What pictures say, in the language `lang`."""
-    languages = tomllib.loads(files(__package__).joinpath("words.toml").read_text("utf-8"))
-    if lang not in languages:
-        raise ValueError(f"unknown language {lang!r}; choose {' or '.join(languages)}")
-    return languages[lang]  # type: ignore[no-any-return]

@@ -6,7 +6,7 @@ from functools import cached_property
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing.columns import MAX_COLUMNS, MAX_NEURONS, columns_of
 from stepgrad.autograd.drawing.highlight import Highlight, highlighted
-from stepgrad.autograd.drawing.layer_view import alike, draw_layers
+from stepgrad.autograd.drawing.layer_view import draw_layers
 from stepgrad.autograd.drawing.layout import TooLarge
 from stepgrad.autograd.drawing.network import LayerCall, Network, Sample
 from stepgrad.autograd.drawing.neuron_view import draw_neurons, lists_weights
@@ -44,8 +44,7 @@ def draw(
     lang       "en" or "zh"
     """
     options = Options(view, lang, numbers)
-    if detail is not None and detail not in DETAILS:
-        raise ValueError(f"unknown detail {detail!r}; choose one of {', '.join(DETAILS)}")
+    check_detail(detail)
     if isinstance(value, Value) and (size := len(topological_order(value))) > MAX_GRAPH:
         raise TooLarge(
             f"too large to draw: it has {size:,} nodes, and the limit is {MAX_GRAPH:,}; "
@@ -59,6 +58,11 @@ def draw(
         if _fills_screen_readably(picture):
             break
     return picture
+
+
+def check_detail(detail: str | None) -> None:
+    if detail not in (None, *DETAILS):
+        raise ValueError(f"unknown detail {detail!r}; choose one of {', '.join(DETAILS)}")
 
 
 def _fills_screen_readably(picture: Picture) -> bool:
@@ -92,18 +96,10 @@ class Subject:
     @cached_property
     def sample(self) -> Sample:
         """The one asked for; or else the first that is highlighted; or else the first."""
-        samples = self.network.samples
-        if not samples:
-            raise ValueError(
-                'this graph has no neurons or layers; draw it with detail="op", '
-                'or mark its layers with `with stepgrad.Scope(name, "layer"):`'
-            )
-        if self.row is None:
-            lit = (s for s in samples if self.frame.lights(*(x.key for x in s.outputs)))
-            return next(lit, samples[0])
-        if self.row not in range(len(samples)):
-            raise ValueError(f"sample must be from 0 to {len(samples) - 1}, not {self.row!r}")
-        return samples[self.row]
+        chosen = self.network.sample(self.row)
+        candidates = self.network.samples if self.row is None else []
+        lit = (s for s in candidates if self.frame.lights(*(x.key for x in s.outputs)))
+        return next(lit, chosen)
 
     @cached_property
     def layer(self) -> LayerCall | None:
@@ -146,9 +142,9 @@ class Subject:
                 columns = columns_of(self.network, self.sample, self.layers, options)
                 scene = draw_neurons(columns, options)
             else:
-                samples, first = self.network.samples, self.sample
-                together = self.row is None and first is samples[0] and alike(samples)
-                samples = samples if together else [first]
+                samples = self.network.batch(self.row)
+                if self.sample is not samples[0]:  # a highlighted one
+                    samples = [self.sample]
                 self._note_folding(samples, options)
                 scene = draw_layers(self.network, samples, self.layer, options, rate)
         except TooLarge as reason:

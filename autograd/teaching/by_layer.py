@@ -6,7 +6,8 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from stepgrad.autograd.drawing import Network, Node, Sample
-from stepgrad.autograd.drawing.layer_view import Block, find_blocks
+from stepgrad.autograd.drawing.blocks import Block, find_blocks
+from stepgrad.autograd.drawing.matrices import Grid
 from stepgrad.autograd.drawing.text import printable, runs
 from stepgrad.autograd.teaching.formulas import Stretch
 from stepgrad.autograd.teaching.networks import (
@@ -37,7 +38,6 @@ from stepgrad.autograd.teaching.text import math_text
 from stepgrad.autograd.teaching.words import Words
 
 WHOLE = 5  # a matrix with more rows or columns shows its first ones, dots, and its last
-Grid = Sequence[Sequence[Node]]
 
 
 class Array(NamedTuple):
@@ -86,10 +86,6 @@ def _grads(name: str, grid: Grid) -> Array:
     return _array(f"d{name}", grid, lambda node: node.grad)
 
 
-def _inputs(block: Block) -> Grid:
-    return list(zip(*(call.inputs for call in block.calls), strict=True))
-
-
 def _equation(result: Array, part: Part, *formula: Array | str, symbols: Math = "") -> Equation:
     """`formula` is written twice, by names and then in numbers."""
     names = symbols or row(*(x if isinstance(x, str) else x.name for x in formula))
@@ -126,7 +122,7 @@ def layer_steps(network: Network, samples: Sequence[Sample], say: Words) -> Iter
     output = network.snapshot.output
     given = story.given(blocks)
     # Leaves that enter further on, such as a recurrent network's later inputs, are given too.
-    leaves = [x for block in blocks for nodes in _inputs(block) for x in nodes if not x.rule]
+    leaves = [x for block in blocks for nodes in block.inputs for x in nodes if not x.rule]
     yield replace(given, settles=[*given.settles, *value_keys(leaves)])
     for block in blocks:
         yield from story.forward(block)
@@ -164,7 +160,7 @@ class _Story:
     # Forward
 
     def given(self, blocks: Sequence[Block]) -> Step:
-        grid = _inputs(blocks[0])
+        grid = blocks[0].inputs
         data = [_values(blocks[0].input_name, grid)] if grid else []
         parts: list[Any] = [(x, _equation(x, "value")) for x in data]
         for block in blocks:
@@ -182,7 +178,7 @@ class _Story:
             title = self._title("between_forward", block)
             yield _step("forward", title, block, "", (a, _equation(a, "value")))
             return
-        z, before = _values(block.name("Z"), block.sums), _values(block.input_name, _inputs(block))
+        z, before = _values(block.name("Z"), block.sums), _values(block.input_name, block.inputs)
         w, *b = self._parameters(block, _values)
         # Where only some neurons have a bias there is no B, and W A alone would not give Z.
         has_formula = bool(b) or not any(neuron.bias for neuron in block.layer.neurons)
@@ -232,7 +228,7 @@ class _Story:
         dz = _grads(block.name("Z"), block.sums)
         yield self._delta(block, da, dz, own)
         yield self._weights(block, dz, own)
-        grid = _inputs(block)
+        grid = block.inputs
         before, w = _grads(block.input_name, grid), _values(block.name("W"), block.weights)
         part, note = self._with_rest(before, grid, own, w.transposed, " ", dz)
         self.known.update(before.nodes)
@@ -268,7 +264,7 @@ class _Story:
 
     def _weights(self, block: Block, dz: Array, own: set[Node]) -> Step:
         dw, *db = self._parameters(block, _grads)
-        before = _values(block.input_name, _inputs(block))
+        before = _values(block.input_name, block.inputs)
         found = [self._with_rest(dw, block.weights, own, dz, " ", before.transposed)]
         if db and len(block.calls) > 1:
             sums = Array(row(Function("Σ"), " ", dz.name), [[sum(x)] for x in dz.rows])

@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 
 from stepgrad.autograd.backward import topological_order
-from stepgrad.autograd.drawing import Network, Picture, Sample, Snapshot, draw
-from stepgrad.autograd.drawing.layer_view import alike
+from stepgrad.autograd.drawing import Network, Picture, Snapshot, draw
+from stepgrad.autograd.drawing.views import check_detail
 from stepgrad.autograd.teaching import page
 from stepgrad.autograd.teaching.by_layer import layer_steps
 from stepgrad.autograd.teaching.by_neuron import TERMS, count_neuron_steps, neuron_steps
@@ -21,7 +21,6 @@ from stepgrad.autograd.teaching.text import to_text
 from stepgrad.autograd.teaching.words import Words
 from stepgrad.autograd.value import Value
 
-DETAILS = ("op", "neuron", "layer")
 FORMATS = ("html", "pdf", "png", "svg", "gif", "md", "tex", "txt")
 FEW_NEURONS = 16
 _ADVICE = 'explain a part of it, or step through a network with detail="layer"'
@@ -108,8 +107,7 @@ def explain(
     wrt     a Value; a last step then shows the paths that lead to it
     """
     say = Words(lang)
-    if detail not in (None, *DETAILS):
-        raise ValueError(f"unknown detail {detail!r}; choose one of {', '.join(DETAILS)}")
+    check_detail(detail)
     if isinstance(value, Value) and detail in (None, "op"):
         _refuse_huge(value, detail)
     snapshot = snapshot_with(value, wrt)
@@ -127,14 +125,13 @@ def explain(
         check_length(count_steps(snapshot), _ADVICE)
         steps = list(op_steps(snapshot, say))
     elif detail == "neuron":
-        chosen = _sample(network, sample)
+        chosen = network.sample(sample)
         check_length(count_neuron_steps(chosen), 'use detail="layer"')
         steps = list(neuron_steps(network, chosen, say))
     else:
-        chosen = _sample(network, sample)
-        check_length(3 + 5 * len(chosen.layers), "explain a part of it")
-        together = sample is None and alike(network.samples)
-        steps = list(layer_steps(network, network.samples if together else [chosen], say))
+        batch = network.batch(sample)
+        check_length(3 + 5 * len(batch[0].layers), "explain a part of it")
+        steps = list(layer_steps(network, batch, say))
     if wrt is not None:
         steps.append(Paths(snapshot, wrt, say).step())
     return Walkthrough(snapshot, steps, detail, sample, say)
@@ -150,17 +147,9 @@ def _refuse_huge(value: Value, detail: str | None) -> None:
 def _choose_detail(network: Network | None, sample: int | None) -> str:
     if network is None or not network.samples:
         return "op"
-    neurons = [neuron for layer in _sample(network, sample).layers for neuron in layer.neurons]
+    neurons = [neuron for layer in network.sample(sample).layers for neuron in layer.neurons]
     is_alone = sample is not None or len(network.samples) == 1
     if len(neurons) < 2 and sample is None and count_steps(network.snapshot) <= 200:
         return "op"
     is_small = len(neurons) <= FEW_NEURONS and all(len(x.inputs) < TERMS for x in neurons)
     return "neuron" if is_small and is_alone else "layer"
-
-
-def _sample(network: Network, sample: int | None) -> Sample:
-    if not network.samples:
-        raise ValueError('this graph has no neurons or layers; explain it with detail="op"')
-    if sample not in (None, *range(len(network.samples))):
-        raise ValueError(f"sample must be from 0 to {len(network.samples) - 1}, not {sample!r}")
-    return network.samples[sample or 0]

@@ -1,22 +1,7 @@
-"""What walkthroughs say. The phrases are in `words.toml`, one table for each language."""
+"""What walkthroughs say. They have a `words.toml` of their own."""
 
-import tomllib
-from functools import cache
-from importlib.resources import files
+from stepgrad.autograd.drawing import words
 
 
-@cache
-def _languages() -> dict[str, dict[str, str]]:
-    return tomllib.loads(files(__package__).joinpath("words.toml").read_text("utf-8"))
-
-
-class Words:
-    """`say = Words("zh")`, then `say("compute", name="u")`."""
-
-    def __init__(self, lang: str) -> None:
-        if lang not in _languages():
-            raise ValueError(f"unknown language {lang!r}; choose {' or '.join(_languages())}")
-        self.lang, self.phrases = lang, _languages()[lang]
-
-    def __call__(self, phrase: str, /, **parts: object) -> str:
-        return self.phrases[phrase].format(**parts)
+class Words(words.Words):
+    package = "stepgrad.autograd.teaching"

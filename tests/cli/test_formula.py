@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepgrad import grad
-from stepgrad.cli.formula import MAX_LENGTH, MAX_NESTING, parse
+from stepgrad.cli.formula import MAX_LENGTH, parse
+from stepgrad.cli.syntax import MAX_NESTING
 
 x, y = 3.0, 2.0
 

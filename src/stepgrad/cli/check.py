@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_rule
+from stepgrad.autograd.drawing.text import spelled_out
 from stepgrad.autograd.rule import RULES, Rule
 from stepgrad.autograd.table import BUILT_IN
 from stepgrad.cli import Parser
@@ -90,13 +91,9 @@ def _show(results: list[dict[str, Any]]) -> None:
     for result in results:
         verdict = Text(result["verdict"], "green" if result["verdict"] == "ok" else "bold red")
         judged = [str(result.get(order) or "-") for order in ("first", "second")]
-        table.add_row(Text(_printable(result["name"])), verdict, *judged)
+        table.add_row(Text(spelled_out(result["name"])), verdict, *judged)
     Console().print(table)
     for result in results:
         if result["message"]:
-            print(_printable(result["message"]), end="\n\n")
+            print(spelled_out(result["message"]), end="\n\n")
     print(f"{sum(result['verdict'] == 'ok' for result in results)} of {len(results)} passed")
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

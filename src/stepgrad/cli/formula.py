@@ -1,38 +1,31 @@
-"""From a formula as people type it to a graph of Values. Nothing in it is ever run as Python."""
+"""From a formula and its variables to a graph of Values. Nothing in it is ever run as Python."""
 
 import ast
 import math
 import operator
 import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
-from itertools import groupby, pairwise
 from typing import Any
 
 from stepgrad.autograd import table
 from stepgrad.autograd.rule import RULES, where
 from stepgrad.autograd.value import Value, constant
+from stepgrad.cli.syntax import (
+    ALIASES,
+    MAX_NESTING,
+    NAME,
+    NUMBER,
+    plain,
+    statements_of,
+    syntax_tree,
+    too_deep,
+)
 
 MAX_LENGTH = 2000
-MAX_NESTING = 50
 
-SIGNS = {
-    **dict.fromkeys("×·⋅∙∗✕", "*"),
-    **dict.fromkeys("−–‐‑﹣", "-"),
-    **dict.fromkeys("÷∕", "/"),
-    **dict.fromkeys("\u200b\u2060\u2061\ufeff", ""),  # invisible, and common in pasted formulas
-    **{"ˆ": "^", "≤": "<=", "≥": ">=", "、": ",", "【": "[", "】": "]", "√": " sqrt "},
-}
-HINTS = {
-    "|": "write abs(x)",
-    ".": "write functions as in tanh(x)",
-    "\\": "write it without LaTeX commands",
-}
-BRACKETS = {"(": ")", "[": "]", "{": "}"}
-ALIASES = {"ln": "log", "max": "maximum", "min": "minimum", "sum": "total", "σ": "sigmoid"}
 DEFAULTS = {"leaky_relu": 0.01, "elu": 1.0}
 OPERATORS: dict[type, Any] = {
     ast.Add: table.add,
@@ -42,11 +35,6 @@ OPERATORS: dict[type, Any] = {
     ast.Pow: table.power,
 }
 COMPARISONS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
-
-NAME = r"[^\W\d][\w\u0300-\u036f']*"
-NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-TOKEN = re.compile(rf"{NUMBER}|{NAME}|\*\*|//|[<>=!]=|\n|\S")
-SYMBOLS = {"**", "<=", ">=", *"+-*/^<>=,;\n()[]{}"}
 
 
 @dataclass
@@ -58,7 +46,7 @@ class Formula:
     named: dict[str, Value]
 
     def find(self, name: str) -> Value:
-        key = _plain(name).strip()
+        key = plain(name).strip()
         if key not in self.named:
             raise ValueError(f"there is no variable {name}; the names are {', '.join(self.named)}")
         return self.named[key]
@@ -90,111 +78,9 @@ def _split_assignments(assignments: Sequence[str]) -> list[tuple[str, str]]:
         )
     numbers = [number.strip().rstrip(",;，；") for number in parts[1::2]]
     for name, number in zip(parts[::2], numbers, strict=True):
-        if not re.fullmatch(NAME, _plain(name)) or "=" in number:
+        if not re.fullmatch(NAME, plain(name)) or "=" in number:
             raise ValueError(f"expected a variable such as x=2, not '{name}={number}'")
     return list(zip(parts[::2], numbers, strict=True))
-
-
-def _plain(text: str) -> str:
-    """Typographic signs, wide forms and superscripts, as a keyboard would give them."""
-    pieces = []
-    for raised, run in groupby(unicodedata.normalize("NFC", text), _is_superscript):
-        piece = "".join(map(_plain_character, run))
-        # The \0 marks where a superscript ended, to tell `x²^3` from `x^(2)^3`.
-        pieces.append(f"^({piece})\0" if raised else piece)
-    plain = "".join(pieces)
-    if re.search(r"\0\s*(\^|\*\*)", plain):
-        raise ValueError("a superscript followed by ^ is ambiguous; add brackets")
-    return plain.replace("\0", "")
-
-
-def _is_superscript(character: str) -> bool:
-    return unicodedata.decomposition(character).startswith("<super>")
-
-
-def _plain_character(character: str) -> str:
-    # Unicode's own folding would misread ½, ① and ™, so it is used on these kinds only.
-    kind = unicodedata.decomposition(character).partition(" ")[0]
-    foldable = kind in ("<wide>", "<font>", "<sub>", "<super>", "<small>") or character.isalpha()
-    folded = unicodedata.normalize("NFKC", character)
-    if foldable and len(folded) == 1 and (kind != "<sub>" or folded.isalnum()):
-        character = folded
-    elif character == "\0" or (character.isnumeric() and not re.match("[0-9一-鿿]", character)):
-        raise _unsupported(character)
-    return SIGNS.get(character, character)
-
-
-def _unsupported(token: str) -> ValueError:
-    name = unicodedata.name(token, "").lower() if len(token) == 1 else ""
-    hint = f"; {HINTS[token]}" if token in HINTS else ""
-    return ValueError(f"{token!r}{f' ({name})' if name else ''} is not supported{hint}")
-
-
-def _statements(text: str) -> list[list[str]]:
-    """The tokens of each statement, with the brackets checked."""
-    statements: list[list[str]] = [[]]
-    opened: list[str] = []
-    for token in TOKEN.findall(_plain(text)):
-        if token not in SYMBOLS and not _is_operand(token):
-            raise _unsupported(token)
-        if token in BRACKETS:
-            opened.append(token)
-            if len(opened) > MAX_NESTING:
-                raise _too_deep()
-        elif token in BRACKETS.values() and not (opened and BRACKETS[opened.pop()] == token):
-            raise ValueError(f"the bracket {token!r} has no partner")
-        if token in (";", "\n") and not opened:
-            statements.append([])
-        elif token != "\n":
-            statements[-1].append(token)
-    if opened:
-        raise ValueError(f"the bracket {opened[-1]!r} is never closed")
-    return [tokens for tokens in statements if tokens]
-
-
-def _is_operand(token: str) -> bool:
-    return bool(re.fullmatch(f"{NUMBER}|{NAME}", token))
-
-
-def _too_deep() -> ValueError:
-    return ValueError(f"the formula is nested too deeply; the limit is {MAX_NESTING} levels")
-
-
-def _check_neighbours(tokens: list[str]) -> None:
-    """`1/2x` means two things to two readers, so a product always needs its sign."""
-    for left, right in pairwise(tokens):
-        is_name = re.fullmatch(NAME, left)
-        ends = _is_operand(left) or left in BRACKETS.values()
-        if is_name and right in BRACKETS:
-            if right != "(":
-                raise ValueError(f"{left}{right}...{BRACKETS[right]} is not supported; use (...)")
-        elif ends and (_is_operand(right) or right in BRACKETS):
-            if ALIASES.get(left, left) in RULES:
-                raise ValueError(f"{left} needs brackets: write {left}({right})")
-            raise ValueError(
-                f"an operator is missing between {left!r} and {right!r}; "
-                f"for a product, write {left}*{right}"
-            )
-
-
-def _syntax_tree(tokens: list[str]) -> ast.stmt:
-    """Python parses a copy in which token 7 is `t7`, so any name will do, `lambda` included."""
-    for name in re.findall(r"(\w+) \^ (?:\( [^()]* \)|\w+) \(", " ".join(tokens)):
-        if ALIASES.get(name, name) in RULES:
-            raise ValueError(f"a power of {name} is ambiguous; write it as in {name}(x)^2")
-    _check_neighbours(tokens)
-    if "=" in tokens and tokens[tokens.index("=") - 1] == ")":
-        raise ValueError("the left of = must be one name: write f = x^2 for f(x) = x^2")
-    python = {"^": "**", "[": "(", "{": "(", "]": ")", "}": ")"}
-    words = [f"t{i}" if _is_operand(t) else python.get(t, t) for i, t in enumerate(tokens)]
-    try:
-        return ast.parse(" ".join(words)).body[0]
-    except (RecursionError, MemoryError):
-        raise _too_deep() from None
-    except SyntaxError as error:
-        position = " ".join(words)[: max((error.offset or 1) - 1, 0)].count(" ")
-        near = " ".join(tokens[max(position - 3, 0) : position + 3])
-        raise ValueError(f"cannot read the formula near {near!r}") from None
 
 
 class _Reader:
@@ -206,7 +92,7 @@ class _Reader:
         self.tokens: list[str] = []
 
     def define(self, name: str, result: Value | float) -> Value:
-        key = _plain(name)
+        key = plain(name)
         if key in self.named:
             raise ValueError(f"{name} is given a value twice")
         if not isinstance(result, Value):
@@ -216,11 +102,11 @@ class _Reader:
         return result
 
     def run(self, text: str) -> Value:
-        statements = _statements(text)
+        statements = statements_of(text)
         if not statements:
             raise ValueError("the formula is empty")
         for self.tokens in statements:
-            match _syntax_tree(self.tokens):
+            match syntax_tree(self.tokens):
                 case ast.Assign(targets=[ast.Name() as target], value=value) if self.is_name(
                     target
                 ):
@@ -242,7 +128,7 @@ class _Reader:
 
     def evaluate(self, node: ast.expr, depth: int = 0) -> Any:
         if depth > 2 * MAX_NESTING:  # one level of brackets can hold a call and an operator
-            raise _too_deep()
+            raise too_deep()
         match node:
             case ast.Name():
                 return self.look_up(self.token(node))

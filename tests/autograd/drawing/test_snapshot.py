@@ -4,7 +4,7 @@ import pytest
 
 from stepgrad import Value
 from stepgrad.autograd.drawing import Snapshot, format_number, printable
-from stepgrad.autograd.drawing.text import words
+from stepgrad.autograd.drawing.words import Words
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_control_characters_are_spelled_out():
 
 
 def test_both_languages_have_every_phrase():
-    assert words("en").keys() == words("zh").keys()
+    assert Words("en").phrases.keys() == Words("zh").phrases.keys()
 
 
 def test_numbers_are_those_of_the_forward_pass():
