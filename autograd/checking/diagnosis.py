@@ -32,6 +32,8 @@ def diagnose(failure: Sample, samples: Sequence[Sample], rule: Rule, names: Sequ
     if _in_places(wrong, right):
         where = _region([s.point for s in wrong], [s.point for s in right], names)
         return f"one branch is wrong: it fails {where}" + (f" (there, {there})" if there else "")
+    if not there and not any(s.claimed for s in wrong):
+        return "derivative left out: the rule gives 0, but the result depends on this input"
     return there or "none of the usual ones; derive the formula again, and mind the chain rule"
 
 
@@ -53,17 +55,18 @@ def _fitting(repairs: list[Repair], wrong: list[Sample], right: list[Sample]) ->
         def fits(s: Sample) -> bool:
             found = attempt(repaired, s.point)
             mended = abs(found - s.numerical.slope) < 1e-4 * abs(s.claimed - s.numerical.slope)
-            return mended or s.numerical.allows(found) or found == s.claimed == 0
+            still_flat = found == s.claimed == 0 and s.verdict is not Verdict.WRONG
+            return mended or s.numerical.allows(found) or still_flat
 
         samples = [s for s in samples if s.numerical.sharp or not s.numerical.slope] or samples
         return sum(map(fits, samples)) / len(samples) if samples else 1.0
 
     # A repaired formula may overflow or round off at a few extreme points.
     found = [text for text, fix in repairs if share(fix, wrong) > 0.95 and share(fix, right) > 0.9]
-    first_of_kind = {text.split(":")[0]: text for text in reversed(found)}
-    return "; or ".join(
-        [text for text in dict.fromkeys(found) if text in first_of_kind.values()][:2]
-    )
+    by_kind: dict[str, str] = {}
+    for text in found:
+        by_kind.setdefault(text.partition(":")[0], text)
+    return "; or ".join(list(by_kind.values())[:2])
 
 
 def _rule_repairs(failure: Sample, rule: Rule, names: Sequence[str]) -> Iterator[Repair]:
@@ -117,7 +120,8 @@ def _number_repairs(wrong: list[Sample]) -> Iterator[Repair]:
         text = f"constant factor: the rule gives {claimed / slope:.6g} times the derivative"
         yield text, lambda point: claim(point) * (slope / claimed)
     if len({s.claimed for s in wrong}) > 1:
-        text = f"constant term: the rule gives the derivative {claimed - slope:+.6g}"
+        side = "large" if claimed > slope else "small"
+        text = f"constant term: the rule is too {side} by {abs(claimed - slope):.6g}"
         yield text, lambda point: claim(point) + (slope - claimed)
 
 

@@ -23,6 +23,8 @@ def check_grad(f: Function, x: Iterable[Value | float]) -> Report:
     `f` takes one list of Values. An input that cannot be judged, as at a kink, gets a warning.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line and the message
+    if not isinstance(x, Iterable):
+        raise TypeError("x must be a list of numbers, as in check_grad(lambda x: x[0] ** 2, [3])")
     inputs = variables(list(x), linked=False)
     if not inputs:
         raise ValueError("check_grad needs at least one input")

@@ -52,13 +52,13 @@ class GradientMismatch(AssertionError):
         axes.plot(xs, numerical, color="#56B4E9", linewidth=4, label="numerical")
         axes.plot(xs, claimed, "--", color="#D55E00", linewidth=2, label="claimed")
         axes.plot([x, x], [self.numerical, self.claimed], "ko:", label=f"{argument} = {x:g}")
-        heights = sorted(filter(isfinite, [*numerical, *claimed]))
-        if len(heights) > 50:  # a pole must not flatten everything else
-            shown = [*heights[len(heights) // 50 : -len(heights) // 50], self.numerical]
-            shown += [self.claimed] if isfinite(self.claimed) else []
-            span = max(shown) - min(shown)
-            if heights[-1] - heights[0] > 3 * span > 0:
-                axes.set_ylim(min(shown) - span / 10, max(shown) + span / 10)
+        # Neither a pole nor a claim that runs off must flatten the difference at x.
+        true = sorted(filter(isfinite, numerical))
+        trimmed = true[len(true) // 50 : -len(true) // 50]
+        shown = [*trimmed, *filter(isfinite, [self.numerical, self.claimed])]
+        (low, high), span = axes.get_ylim(), max(shown) - min(shown)
+        if high - low > 4 * span > 0:
+            axes.set_ylim(min(shown) - span / 2, max(shown) + span / 2)
         axes.set_xlabel(argument, parse_math=False)
         axes.set_title(derivative, parse_math=False)
         axes.grid(alpha=0.3)

@@ -38,11 +38,13 @@ class Report:
     second_order: int  # 0 if the partials do not work on Values
 
     def __repr__(self) -> str:
-        second = self.second_order or "no"
-        return (
-            f"{self.name}: {self.judged} first and {second} second derivatives agree; "
-            f"{self.skipped} could not be judged"
-        )
+        counted = f"{self.judged} first"
+        if self.second_order:
+            counted += f" and {self.second_order} second"
+        is_one = self.judged + self.second_order == 1
+        agree = "derivative agrees" if is_one else "derivatives agree"
+        unsure = f"; {self.skipped} could not be judged" if self.skipped else ""
+        return f"{self.name}: {counted} {agree}{unsure}"
 
 
 def check_rule(op: Rule | str | Callable[..., Any], seed: int = 0) -> Report:
@@ -152,9 +154,11 @@ class _Check:
             sloped = any(s.claimed for s in samples if isfinite(s.claimed) or s.numerical.sharp)
             judged = tally[Verdict.AGREES] + (0 if sloped else tally[Verdict.FLAT])
             if judged < (ENOUGH if not tally[Verdict.FLAT] else ENOUGH // 4):
+                why = f"{judged} of the {len(samples)} at which it has a value"
                 return Inconclusive(
-                    f"too few points could be judged for d {self.rule.name} / d {name}: {judged} "
-                    f"of the {len(samples)} at which it has a value. Declare domain=(low, high) "
+                    f"too few points could be judged for d {self.rule.name} / d {name}: "
+                    f"{why if samples else 'it has a value at none of those tried'}. "
+                    "Declare domain=(low, high) "
                     "where the function is smooth, and see that its partials are finite there."
                 )
         return None

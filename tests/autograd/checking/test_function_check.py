@@ -93,3 +93,13 @@ def test_the_strategy_for_graphs_takes_your_operations(graph):
     nodes = topological_order(graph([Value(x) for x in graph.x]))
     assert {node.op for node in nodes} <= {"half", "sub", None}
     assert 1 <= len(graph.steps) == sum(node.op is not None for node in nodes) <= 4
+
+
+def test_the_report_counts_only_what_was_checked():
+    assert repr(check_grad(lambda x: x[0] ** 2, [3])) == "f: 1 first derivative agrees"
+    assert repr(check_grad(lambda x: x[0] * x[1], [3, 4])) == "f: 2 first derivatives agree"
+
+
+def test_a_bare_number_is_refused_with_an_example():
+    with pytest.raises(TypeError, match="list of numbers"):
+        check_grad(lambda x: x * x, 3)

@@ -63,7 +63,9 @@ def test_a_hundredth_of_a_percent_shows_in_awkward_functions(name):
     [
         (math.cos, lambda out, x: math.sin(x), "sign flipped"),
         (lambda x: x**3, lambda out, x: x * x, "constant factor: the rule gives 0.333333 times"),
-        (math.expm1, lambda out, x: out, "constant term"),
+        (math.expm1, lambda out, x: out, "constant term: the rule is too small by 1"),
+        (math.exp, lambda out, x: 0, "derivative left out"),
+        (lambda a, b: a * b, lambda out, a, b: (b, 0), "derivative left out"),
         (math.atan, lambda out, x: 1 / (1 + out * out), "output used for input"),
         (math.tanh, lambda out, x: 1 - x * x, "input used for output"),
         (math.tanh, lambda x, out: 1 - out * out, "take (out, *inputs), in that order"),
@@ -80,6 +82,12 @@ def test_a_hundredth_of_a_percent_shows_in_awkward_functions(name):
 )
 def test_the_mistake_is_named(forward, partials, mistake):
     assert mistake in failure(forward, partials).mistake
+
+
+def test_a_kind_of_mistake_is_named_once():
+    # Swapping the partials mends this rule, and so does swapping a and b in them.
+    mistake = failure(math.hypot, lambda out, a, b: (b / out, a / out)).mistake
+    assert mistake.count("arguments swapped") == 1
 
 
 def test_a_failure_shows_a_simple_input_the_argument_and_both_derivatives():
@@ -180,3 +188,10 @@ assert random.getstate() == state
     )
     assert first == second and b"one branch" in first
     assert not list(tmp_path.iterdir())
+
+
+def test_a_claim_that_runs_off_does_not_flatten_the_plot():
+    error = failure(lambda x: min(x**6, 1), lambda out, x: 6 * x**5)
+    low, high = error.plot().axes[0].get_ylim()
+    assert low < min(error.claimed, error.numerical) < max(error.claimed, error.numerical) < high
+    assert high - low < 5 * abs(error.claimed - error.numerical)
