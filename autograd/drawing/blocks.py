@@ -46,6 +46,10 @@ class Block:
         biases = [[neuron.bias] for neuron in self.layer.neurons if neuron.bias]
         return biases * (len(biases) == len(self.layer.neurons))
 
+    def key(self, kind: str) -> str:
+        """Names its "value", "grad" or "update" panel; `layer.key` names them all."""
+        return f"{self.layer.key}_{kind}"
+
     def name(self, letter: str) -> str:
         return _indexed(letter, self.layer.number)
 

@@ -22,6 +22,9 @@ Hops = dict[Node, dict[Node, float]]  # from -> to -> d to / d from
 
 def chain_rule(snapshot: Snapshot, sample: Sample, wrt: Node, options: Options) -> Group:
     hops = _hops(snapshot, sample, wrt)
+    if options.numbers:  # only a few paths are written out, so start with those that matter
+        for node, onward in hops.items():
+            hops[node] = dict(sorted(onward.items(), key=lambda hop: -abs(hop[1] * hop[0].grad)))
     paths = list(islice(_paths(hops, wrt, snapshot.output), MAX_ROWS))
     counts = {snapshot.output: 1}
     for node in reversed(hops):
@@ -45,7 +48,8 @@ def chain_rule(snapshot: Snapshot, sample: Sample, wrt: Node, options: Options) 
         for at, (above, below) in enumerate(pairwise(path)):
             parts += [label("·", SIZE, bold=True)] * bool(at) + [fraction(above, below)]
         if options.numbers:
-            shown = " × ".join(map(format_number, factors))
+            first, *others = map(format_number, factors)
+            shown = " × ".join([first, *(f"({x})" if x.startswith("-") else x for x in others)])
             product = f"{shown} = {format_number(prod(factors))}"
             parts += [Group(24, 0), flush(product, SIZE, style.BACKWARD)]
         rows.append(row(parts, 8))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from stepgrad.autograd.drawing import style
 from stepgrad.autograd.drawing.scene import Number, Shape, Text
 from stepgrad.autograd.drawing.text import format_number, text_width
 
 Mark = Shape | Text | Number
+_M = TypeVar("_M", bound=Mark)
 
 
 class Group(NamedTuple):
@@ -23,11 +24,12 @@ class Group(NamedTuple):
         return [moved(item, x, y) for item in self.items]
 
 
-def moved(item: Mark, across: float, down: float) -> Mark:
+def moved(item: _M, across: float, down: float) -> _M:
     if not isinstance(item, Shape):
-        return item._replace(x=item.x + across, y=item.y + down)
+        return cast(_M, item._replace(x=item.x + across, y=item.y + down))
     steps = [tuple((x + across, y + down) for x, y in step) for step in item.steps]
-    return item._replace(start=(item.start[0] + across, item.start[1] + down), steps=steps)
+    start = item.start[0] + across, item.start[1] + down
+    return cast(_M, item._replace(start=start, steps=steps))
 
 
 def label(

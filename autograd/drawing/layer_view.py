@@ -193,7 +193,7 @@ class _LayerView:
                 start = (x, y - self.links[kind][source].height / 2 - 4)
                 self._add_arrow([start, (x, lane), (left + 28, lane), (left + 28, top)], kind)
             if feeder := source and self.blocks[source - 1]:
-                ends = (f"{feeder.layer.key}_{kind}", f"{block.layer.key}_{kind}")
+                ends = (feeder.key(kind), block.key(kind))
                 tail, tip = ends if kind == "value" else ends[::-1]
                 name = "d" * (kind == "grad") + feeder.output_name
                 self.scene.edges.append(
@@ -203,11 +203,12 @@ class _LayerView:
     def _add_block(self, block: Block, kind: str, bounds: Bounds, body: Group) -> None:
         title = self._title(block, kind)
         keys = [call.key for call in block.calls] + [node.key for node in block.layer.outputs]
+        keys.append(block.key(kind))
         self._add_panel(keys, title, bounds, body, *_COLOURS[kind])
         lines = [title]
         if block.layer.neurons:
             lines += [*self._formulas(block, kind), f"{block.name('W')} {shape_of(block.weights)}"]
-        self.scene.nodes[f"{block.layer.key}_{kind}"] = lines, "result"
+        self.scene.nodes[block.key(kind)] = lines, "result"
 
     def _add_panel(
         self, keys: list[str], title: str, bounds: Bounds, body: Group, colour: str, tint: str
@@ -262,6 +263,6 @@ class _LayerView:
         assert last
         for kind, y in middles.items():
             self._add_arrow([(self.link_spans[-1][1] + 6, y), (self.end, y)], kind)
-            ends = (f"{last.layer.key}_{kind}", loss.key)
+            ends = (last.key(kind), loss.key)
             tail, tip = ends if kind == "value" else ends[::-1]
             self.scene.edges.append((tail, tip, "", kind == "grad"))

@@ -16,6 +16,7 @@ class Options:
     lang: str = "en"
     numbers: bool = True
     explains: bool = True  # whether notes say how much was folded, and how to open it
+    abridges: bool = False  # whether a long sum shows only some of its terms
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

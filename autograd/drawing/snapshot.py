@@ -123,7 +123,7 @@ class Snapshot:
         _name(self.nodes)
 
     def _add(self, value: Value, data: float, grad: float, inner: set[Value]) -> None:
-        rule, sources, recorded = value.rule, value.inputs, value.recorded
+        rule, sources, recorded = value.rule, value.inputs, value.recorded if value.rule else ()
         sums: list[Value] = []
         if rule is table.add and not inner.isdisjoint(sources):
             sources, numbers, sums = _terms(value, inner)
@@ -152,9 +152,10 @@ class Snapshot:
 def _numbers_seen(order: list[Value]) -> dict[Value, float]:
     """A leaf keeps no record of its own, so ask the first operation that used it."""
     seen = {order[-1]: order[-1]._data}
-    for value in reversed(order):
+    results = [value for value in order if value.rule]
+    for value in reversed(results):
         seen.update(zip(value.inputs, value.recorded[1:], strict=True))
-    seen.update((value, value.recorded[0]) for value in order if value.rule)
+    seen.update((value, value.recorded[0]) for value in results)
     return seen
 
 

@@ -14,11 +14,12 @@ from stepgrad.autograd.drawing.op_view import draw_ops
 from stepgrad.autograd.drawing.options import Options
 from stepgrad.autograd.drawing.picture import Picture
 from stepgrad.autograd.drawing.scene import Frame, Scene, Shape
-from stepgrad.autograd.drawing.snapshot import FOLD_ABOVE, Snapshot
+from stepgrad.autograd.drawing.snapshot import FOLD_ABOVE, Node, Snapshot
 from stepgrad.autograd.value import Value
 
 DETAILS = ("op", "neuron", "layer")
 MAX_GRAPH = 500_000
+MAX_TERMS, FIRST_TERMS = 32, 4
 LEAST_TEXT = 13  # pixels, in a readable picture fitted to a 1920 x 1080 screen
 
 
@@ -43,7 +44,7 @@ def draw(
     numbers    False leaves only names and shapes
     lang       "en" or "zh"
     """
-    options = Options(view, lang, numbers)
+    options = Options(view, lang, numbers, abridges=detail is None)
     check_detail(detail)
     if isinstance(value, Value) and (size := len(topological_order(value))) > MAX_GRAPH:
         raise TooLarge(
@@ -160,11 +161,25 @@ class Subject:
         if self.is_whole:
             if self.snapshot.folded:
                 options.note("sums", count=self.snapshot.folded)
-            return draw_ops(self.snapshot.nodes, options)
+            nodes = self._abridged() if options.abridges else self.snapshot.nodes
+            if left_out := len(self.snapshot.nodes) - len(nodes):
+                options.note("long_sums", most=MAX_TERMS, count=left_out)
+            return draw_ops(nodes, options)
         self._note_part([self.sample], options)
         inside = {node for layer in self.layers for node in layer.nodes}
         shown = inside | {source for node in inside for source in node.inputs}
         return draw_ops(sorted(shown, key=lambda node: node.index), options)
+
+    def _abridged(self) -> list[Node]:
+        """The nodes that remain if a long sum keeps its first terms, its last and some lit ones."""
+        shown = {self.snapshot.output}
+        for node in filter(shown.__contains__, reversed(self.snapshot.nodes)):
+            terms = node.inputs
+            if node.op == "total" and len(terms) > MAX_TERMS:
+                lit = [term for term in terms if self.frame.lights(term.key)]
+                terms = (*terms[:FIRST_TERMS], terms[-1], *lit[:FIRST_TERMS])
+            shown.update(terms)
+        return [node for node in self.snapshot.nodes if node in shown]
 
     def _note_folding(self, samples: list[Sample], options: Options) -> None:
         if options.explains and (len(self.snapshot.nodes) > FOLD_ABOVE or not self.is_whole):

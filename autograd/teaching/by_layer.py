@@ -104,7 +104,7 @@ def _step(phase: Phase, title: str, block: Block | None, note: str, *parts: Any)
 
     nodes = [node for array, _ in parts for node in array.nodes]
     keys = grad_keys(nodes) if phase == "backward" else value_keys(nodes)
-    blocks = [block.layer.key] if block else []
+    blocks = [block.key("grad" if phase == "backward" else "value")] if block else []
     return Step(
         phase,
         title,

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from stepgrad.autograd.drawing import style
+from stepgrad.autograd.drawing.groups import moved
 from stepgrad.autograd.drawing.painting import quiet_fonts, width_in_ems
 from stepgrad.autograd.drawing.scene import Shape, Text
 from stepgrad.autograd.drawing.shapes import box as rectangle
@@ -61,17 +62,10 @@ class Box(NamedTuple):
         return self.above + self.below
 
     def at(self, x: float, y: float) -> list[Text | Shape]:
-        return [_moved(item, x, y) for item in self.items]
+        return [moved(item, x, y) for item in self.items]
 
     def lifted(self, by: float) -> Box:
         return Box(self.width, self.above + by, self.below - by, self.at(0, -by))
-
-
-def _moved(item: Text | Shape, across: float, down: float) -> Text | Shape:
-    if isinstance(item, Text):
-        return item._replace(x=item.x + across, y=item.y + down)
-    steps = [tuple((x + across, y + down) for x, y in step) for step in item.steps]
-    return item._replace(start=(item.start[0] + across, item.start[1] + down), steps=steps)
 
 
 def text(words: str, pen: Pen) -> Box:

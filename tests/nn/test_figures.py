@@ -122,3 +122,12 @@ def test_the_model_is_left_as_it_was():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(two_two_two())
+
+
+def test_the_paths_that_are_written_out_are_not_the_switched_off_ones():
+    model = nn.MLP(1, [1, 6, 1], seed=0)
+    first, second, last = model.layers
+    first.W, second.W, last.W = [[1]], [[-1]] * 4 + [[2], [3]], [[1] * 5 + [-1]]
+    products = [x for x in texts(figures.paths(model, [1], 0)) if " × " in x]
+    assert [x.split(" = ")[1] for x in products] == ["3", "-2", "0", "0"]
+    assert products[0].startswith("-1 × (-1) × ")

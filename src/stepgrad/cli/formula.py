@@ -26,6 +26,7 @@ from stepgrad.cli.syntax import (
 
 MAX_LENGTH = 2000
 
+UNLISTED = {"add", "sub", "mul", "truediv", "neg", "dot", "copy"}  # among the known functions
 DEFAULTS = {"leaky_relu": 0.01, "elu": 1.0}
 OPERATORS: dict[type, Any] = {
     ast.Add: table.add,
@@ -190,7 +191,7 @@ class _Reader:
             return self.where(arguments, depth)
         rule = RULES.get(ALIASES.get(name, name))
         if rule is None or rule is table.dot:
-            known = sorted({*RULES, *ALIASES} - {"add", "sub", "mul", "truediv", "neg", "dot"})
+            known = sorted({*RULES, *ALIASES, "where"} - UNLISTED)
             raise ValueError(f"unknown function {name}; the functions are {', '.join(known)}")
         inputs = [self.evaluate(argument, depth) for argument in arguments]
         if rule.name in DEFAULTS and len(inputs) == 1:

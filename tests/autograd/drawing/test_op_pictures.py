@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
@@ -133,6 +134,13 @@ def test_a_fresh_process_without_graphviz_on_its_path_is_quiet_and_draws_the_sam
     assert run.stdout.decode().strip() == ascii(picture.source + picture.svg)
 
 
+@pytest.mark.skipif(not shutil.which("dot"), reason="no Graphviz program is installed")
+def test_the_dot_program_stands_in_for_pygraphviz(graph, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    picture = draw(graph.out)
+    assert "-2.109" in texts(picture) and not overlaps(picture)
+
+
 def test_without_any_graphviz_the_error_says_what_to_install(graph, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     monkeypatch.setenv("PATH", "")
@@ -172,9 +180,20 @@ def test_highlighting_a_value_or_one_path():
 
 
 def test_a_long_sum_is_folded_and_says_so():
-    picture = draw(sum(Value(i) for i in range(100)))
+    picture = draw(sum(Value(i) for i in range(100)), detail="op")
     assert picture.notes == ("99 additions are folded into sums (Σ).",)
     assert "4950" in texts(picture)
+
+
+def test_a_long_sum_is_abridged_unless_the_detail_is_given():
+    w, xs = Value(0, "w"), [Value(i, f"x{i}") for i in range(1500)]
+    out = total((w * x).sin() for x in xs)
+    picture = draw(out, highlight=xs[700])
+    assert {"x0", "x3", "x700", "x1499", "1.124e6"} <= set(texts(picture))  # 0 + 1 + ... + 1499
+    assert "x4" not in texts(picture)
+    assert "4,482 nodes are left out" in picture.notes[0]
+    assert max(picture.size) < 2000 and not overlaps(picture)
+    assert "x20" in texts(draw(total(xs[:40]), detail="op"))
 
 
 def test_graphs_past_each_limit_are_refused(monkeypatch):

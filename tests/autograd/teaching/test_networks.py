@@ -5,6 +5,7 @@ import pytest
 from walkthroughs import check_arithmetic, two_two_two
 
 from stepgrad import Value, dot, explain, nn, total
+from stepgrad.autograd.drawing.scene import Part, Text
 from stepgrad.autograd.teaching.steps import frames
 
 
@@ -106,3 +107,12 @@ def test_the_detail_suits_the_size():
     assert explain(batch, sample=2).steps[0].numbers["x1"] == 2
     with pytest.raises(ValueError, match="from 0 to 2"):
         explain(batch, sample=3)
+
+
+def test_a_step_by_layer_lights_the_block_of_its_own_pass_alone():
+    walk = explain(two_two_two()[0], detail="layer")
+    panels = [x for x in walk.picture.scene.items if isinstance(x, Part)]
+    for step in walk.steps[1:-1]:
+        (lit,) = [x for x in panels if set(x.keys) & set(step.highlight)]
+        title = next(x.text for x in lit.items if isinstance(x, Text))
+        assert title == "loss" or title.endswith(step.phase)

@@ -133,7 +133,7 @@ def test_the_quiz_accepts_sensible_rounding(visit):
     assert answer(page, "0.0013995") == "correct"
 
 
-@pytest.mark.parametrize("size", [(1920, 1080), (1024, 768), (390, 800)])
+@pytest.mark.parametrize("size", [(1920, 1080), (1280, 720), (1024, 768), (390, 800)])
 def test_it_fits_projectors_and_phones(visit, size):
     page = visit(explain(two_two_two()[0]).html(), size)
     spills = """() => [document.documentElement, ...document.querySelectorAll('.equation')]
