@@ -10,37 +10,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from stepgrad.autograd.rule import Rule, where
-from stepgrad.autograd.table import choose
+from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.truth import Truth as Truth
 
 if TYPE_CHECKING:
     from stepgrad.autograd.value import Value
-
-
-class Truth(int):
-    """True or False from comparing Values. It tells `where` to give a Value whichever it is."""
-
-    def _where(self, a: Any, b: Any) -> Value:
-        from stepgrad.autograd.value import Value
-
-        chosen = where(bool(self), a, b)
-        if isinstance(chosen, Value):
-            return chosen
-        return Value._apply(choose, (1, chosen, 0) if self else (0, 0, chosen))
-
-    def __and__(self, other: int) -> Truth:
-        return Truth(int(self) & other)
-
-    def __or__(self, other: int) -> Truth:
-        return Truth(int(self) | other)
-
-    def __invert__(self) -> Truth:
-        return Truth(not self)
-
-    __rand__, __ror__ = __and__, __or__
-
-    def __repr__(self) -> str:
-        return repr(bool(self))
 
 
 class Mode:
@@ -89,8 +63,7 @@ class NoGrad(Mode):
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
         node = super().apply(rule, inputs)
-        node.inputs = node.recorded = ()
-        node.rule, node.role = None, "constant"
+        node.inputs, node.rule, node.role = (), None, "constant"
         return node
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:

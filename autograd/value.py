@@ -55,7 +55,7 @@ class Value:
     grad      the derivative of an output by this Value, after `output.backward()`
     inputs    the Values that it was computed from, in order; empty for a leaf
     rule      the operation that computed it; None for a leaf
-    recorded  (out, *inputs) as numbers, as the forward pass saw them; empty for a leaf
+    recorded  (out, *inputs) as numbers, as the forward pass saw them; empty if no pass made it
     role      "input", "parameter" or "constant" for a leaf, else "result"
     """
 
@@ -144,7 +144,9 @@ class Value:
         return self
 
     def _as_constant(self) -> Value:
-        return constant(self._data, self.label)
+        leaf = constant(self._data, self.label)
+        leaf.recorded = (self._data,) if self.recorded else ()
+        return leaf
 
     @staticmethod
     def _apply(rule: Rule, inputs: Sequence[Value | float], mode: Mode | None = None) -> Value:

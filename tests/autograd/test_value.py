@@ -209,3 +209,22 @@ print(*set(sys.modules) - loaded)
     assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names == {"stepgrad"}
     heavy = {"inspect", "dataclasses", "nn", "checking", "compiler", "drawing", "teaching"}
     assert not heavy & {part for name in loaded for part in name.split(".")}
+
+
+def test_comparisons_work_as_a_numpy_mask():
+    scores = [Value(-1), Value(2), Value(3)]
+    assert np.array([10, 20, 30])[[score > 0 for score in scores]].tolist() == [20, 30]
+    assert np.mean([(score > 0) == np.True_ for score in scores]) == 2 / 3
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "sub", "mul", "and_", "or_", "xor", "eq", "ne", "lt", "le", "gt", "ge"]
+)
+@pytest.mark.parametrize("holds", [True, False])
+def test_a_comparison_computes_like_a_bool(name, holds):
+    op, truth = getattr(operator, name), Value(holds) > 0.5
+    assert op(truth, Value(1) > 0) == op(holds, True)
+    for other in [True, False, 1] + [2.5] * (name not in ("and_", "or_", "xor")):
+        assert (op(truth, other), op(other, truth)) == (op(holds, other), op(other, holds))
+    assert (f"{truth}", float(truth), "ab"[truth]) == (str(holds), float(holds), "ab"[holds])
+    assert (truth * Value(3)).data == 3 * holds
