@@ -1,8 +1,8 @@
 """Neural networks made of Values."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from stepgrad.lazy import lazy_names
 from stepgrad.nn.activations import softmax
 from stepgrad.nn.containers import Residual, Sequential
 from stepgrad.nn.initializers import he, lecun, normal, xavier, zeros
@@ -36,25 +36,26 @@ if TYPE_CHECKING:
     )
     from stepgrad.nn.storage import load, load_preprocessing, save
     from stepgrad.nn.training import fit, predict
-
-# Each name's file. These load on first use, as most of them need NumPy or matplotlib.
-_LAZY = {
-    "datasets": "datasets",
-    "figures": "figures",
-    "diagnose": "diagnostics",
-    "to_torch": "export",
-    "History": "history",
-    "plot_activations": "plots",
-    "plot_boundary": "plots",
-    "plot_fit": "plots",
-    "plot_gradients": "plots",
-    "plot_loss": "plots",
-    "load": "storage",
-    "load_preprocessing": "storage",
-    "save": "storage",
-    "fit": "training",
-    "predict": "training",
-}
+else:  # hidden from type checkers, which would take any misspelt name for one of these
+    __getattr__ = lazy_names(
+        globals(),
+        {
+            "datasets": [],
+            "figures": [],
+            "diagnostics": ["diagnose"],
+            "export": ["to_torch"],
+            "history": ["History"],
+            "plots": [
+                "plot_activations",
+                "plot_boundary",
+                "plot_fit",
+                "plot_gradients",
+                "plot_loss",
+            ],
+            "storage": ["load", "load_preprocessing", "save"],
+            "training": ["fit", "predict"],
+        },
+    )
 
 __all__ = [
     "MLP",
@@ -111,14 +112,6 @@ __all__ = [
     "xavier",
     "zeros",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'stepgrad.nn' has no attribute {name!r}")
-    module = import_module(f"stepgrad.nn.{_LAZY[name]}")
-    globals()[name] = module if name == _LAZY[name] else getattr(module, name)
-    return globals()[name]
 
 
 def __dir__() -> list[str]:

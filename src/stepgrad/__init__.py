@@ -1,9 +1,8 @@
 """stepgrad: scalar automatic differentiation that shows every step."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from stepgrad.autograd.derivatives import grad
+from stepgrad.autograd.derivatives import grad, hessian, jacobian
 from stepgrad.autograd.functions import assign, dot, elu, leaky_relu, pick, total, uniform
 from stepgrad.autograd.mode import no_grad
 from stepgrad.autograd.rule import NumericalError, or_undefined, where
@@ -28,36 +27,33 @@ from stepgrad.autograd.table import (
     tanh,
 )
 from stepgrad.autograd.value import Value, constant
+from stepgrad.lazy import lazy_names
 
 if TYPE_CHECKING:
     from stepgrad import nn
+    from stepgrad import strategies as strategies
     from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_grad, check_rule
     from stepgrad.autograd.compiler import TraceError, jit
     from stepgrad.autograd.custom import define_op
-    from stepgrad.autograd.derivatives import hessian, jacobian
     from stepgrad.autograd.drawing import draw
     from stepgrad.autograd.forward_mode import jvp
     from stepgrad.autograd.teaching import explain, paths
     from stepgrad.nn.lesson import Lesson
-
-# These load on first use, so that `import stepgrad` stays quick.
-_LAZY = {
-    "nn": "stepgrad.nn",
-    "Lesson": "stepgrad.nn.lesson",
-    "draw": "stepgrad.autograd.drawing",
-    "explain": "stepgrad.autograd.teaching",
-    "paths": "stepgrad.autograd.teaching",
-    "check_grad": "stepgrad.autograd.checking",
-    "check_rule": "stepgrad.autograd.checking",
-    "GradientMismatch": "stepgrad.autograd.checking",
-    "Inconclusive": "stepgrad.autograd.checking",
-    "jit": "stepgrad.autograd.compiler",
-    "TraceError": "stepgrad.autograd.compiler",
-    "define_op": "stepgrad.autograd.custom",
-    "jvp": "stepgrad.autograd.forward_mode",
-    "jacobian": "stepgrad.autograd.derivatives",
-    "hessian": "stepgrad.autograd.derivatives",
-}
+else:  # hidden from type checkers, which would take any misspelt name for one of these
+    __getattr__ = lazy_names(
+        globals(),
+        {
+            "nn": [],
+            "strategies": [],
+            "nn.lesson": ["Lesson"],
+            "autograd.checking": ["GradientMismatch", "Inconclusive", "check_grad", "check_rule"],
+            "autograd.compiler": ["TraceError", "jit"],
+            "autograd.custom": ["define_op"],
+            "autograd.drawing": ["draw"],
+            "autograd.forward_mode": ["jvp"],
+            "autograd.teaching": ["explain", "paths"],
+        },
+    )
 
 __all__ = [
     "GradientMismatch",
@@ -108,14 +104,6 @@ __all__ = [
     "uniform",
     "where",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'stepgrad' has no attribute {name!r}")
-    module = import_module(_LAZY[name])
-    globals()[name] = module if name == "nn" else getattr(module, name)
-    return globals()[name]
 
 
 def __dir__() -> list[str]:
