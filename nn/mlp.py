@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from stepgrad.autograd.functions import as_values
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.table import dot
 from stepgrad.autograd.value import Value, apply
@@ -13,6 +12,7 @@ from stepgrad.nn.arguments import whole_number
 from stepgrad.nn.initializers import Init, Seed, choose, normal, source
 from stepgrad.nn.matrices import matrix_of
 from stepgrad.nn.module import Module, Numbered, parameter
+from stepgrad.nn.samples import vector
 
 
 class Neuron(Numbered):
@@ -53,7 +53,15 @@ class Neuron(Numbered):
 
 
 def fire(neurons: list[Neuron], x: Iterable[Value | float], name: str) -> list[Value]:
-    inputs = as_values(x)
+    try:
+        inputs = vector(x)
+    except TypeError as error:
+        if isinstance(x, Iterator):  # the error may be the generator's own
+            raise
+        raise TypeError(
+            f"{name} takes one sample, a list of numbers ({error}); "
+            "for several samples, use model.batch(rows) or nn.predict(model, rows)"
+        ) from error
     numbers = [value._data for value in inputs]
     outputs = []
     activation = activate = None

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
+from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.rule import NumericalError, finite_float
 from stepgrad.autograd.value import Value
 
@@ -25,7 +26,9 @@ class _NamesItsParts(ABCMeta):
     """Runs after `__init__`, so that a subclass has nothing to call and nothing to register."""
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        started = Value(0.0).created
         module = super().__call__(*args, **kwargs)
+        _adopt_starting_values(module.places(), started)
         module.name_parts()
         return module
 
@@ -38,6 +41,7 @@ class Module(metaclass=_NamesItsParts):
     """
 
     training = True
+    _stateful = frozenset[str]()  # the attributes that held Values when `name_parts` last ran
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.forward(*args, **kwargs)
@@ -63,12 +67,28 @@ class Module(metaclass=_NamesItsParts):
         return [(name, leaf) for name, leaf in self.named_leaves() if _is_parameter(leaf)]
 
     def named_leaves(self) -> list[tuple[str, Value]]:
-        """The parameters, and constants such as running statistics."""
+        """The parameters, and constants such as running statistics.
+
+        What a pass leaves behind, as in `self.out = ...`, counts only in an attribute that held
+        Values from the start: a new model has no place for the rest.
+        """
         names: dict[Value, str] = {}
+        owners: dict[Path, Module] = {(): self}
         for item, path, key in self.places():
-            if isinstance(item, Value) and item.rule is None:
+            if not isinstance(item, Value):
+                owners[(*path, key)] = item
+            elif not item.recorded or _is_stateful((*path, key), owners):
                 names.setdefault(item, dotted(path, key))
         return [(name, leaf) for leaf, name in names.items()]
+
+    def _saved(self) -> dict[str, Value]:
+        """The leaves, and any others that a subclass's own `parameters()` knows of."""
+        names = {leaf: name for name, leaf in self.named_leaves()}
+        for index, module in enumerate(self.modules()):
+            if type(module).parameters is not Module.parameters:
+                for position, leaf in enumerate(module.parameters()):
+                    names.setdefault(leaf, f"module {index}, parameter {position}")
+        return {name: leaf for leaf, name in names.items()}
 
     def modules(self) -> list[Module]:
         """This module and all those inside it."""
@@ -94,11 +114,11 @@ class Module(metaclass=_NamesItsParts):
 
     def state_dict(self) -> dict[str, float]:
         """The number in every parameter and running statistic, by path."""
-        return {name: leaf.data for name, leaf in self.named_leaves()}
+        return {name: leaf.data for name, leaf in self._saved().items()}
 
     def load_state_dict(self, state: Mapping[str, float]) -> Self:
         """Take every number from `state`, or none if it does not fit this model."""
-        leaves = dict(self.named_leaves())
+        leaves = self._saved()
         for name in leaves:
             if name not in state:
                 raise ValueError(f"the state has no {name!r}, which this model needs")
@@ -122,7 +142,11 @@ class Module(metaclass=_NamesItsParts):
         named_by_owner = (
             {id(part) for part in self.owned()} if isinstance(self, Numbered) else set()
         )
-        for item, path, key in self.places():
+        places = self.places()
+        vars(self)["_stateful"] = frozenset(
+            path[0] if path else key for item, path, key in places if isinstance(item, Value)
+        )
+        for item, path, key in places:
             if isinstance(item, Numbered):
                 named_by_owner.update(map(id, item.owned()))
                 if id(item) not in named_by_owner:
@@ -194,6 +218,25 @@ def _search(items: Iterable[Any], path: Path, found: list[Place], seen: set[int]
             _search(vars(item).items(), (*path, key), found, seen)
         elif type(item).__name__ == "ndarray" and item.dtype == object:
             _search([(key, item.tolist())], path, found, seen)
+
+
+def _is_stateful(path: Path, owners: dict[Path, Module]) -> bool:
+    depth = max(depth for depth in range(len(path)) if path[:depth] in owners)
+    return path[depth] in owners[path[:depth]]._stateful
+
+
+def _adopt_starting_values(places: list[Place], started: int) -> None:
+    """`self.w = Value(random()) * 0.1` means a parameter, though it is the result of a product.
+
+    A result of Values that the model holds, or that are older than the model, stays a result.
+    """
+    results = [item for item, _, _ in places if isinstance(item, Value) and item.rule]
+    held = {id(item) for item, _, _ in places} if results else set()
+    for result in sorted(results, key=lambda result: result.created):
+        sources = [node for node in topological_order(result) if _is_parameter(node)]
+        if sources and all(x.created > started and id(x) not in held for x in sources):
+            result.inputs = result.recorded = ()
+            result.rule, result.scope, result.role = None, None, "parameter"
 
 
 def _is_parameter(item: object) -> bool:

@@ -20,6 +20,13 @@ def as_inputs(data: Any, name: str = "X") -> Rows:
     return rows[:, None] if rows.ndim == 1 and not is_ragged(rows) else rows
 
 
+def as_examples(X: Any, y: Any, prefix: str = "") -> tuple[Rows, Rows]:
+    inputs, targets = as_inputs(X, f"{prefix}X"), as_rows(y, f"{prefix}y")
+    if len(inputs) != len(targets):
+        raise ValueError(f"{prefix}X has {len(inputs)} rows, but y has {len(targets)}")
+    return inputs, targets
+
+
 def as_rows(data: Any, name: str) -> Rows:
     """`data` as floats. Anything missing, infinite or not a number is refused by its position."""
     if isinstance(data, Iterator):
@@ -91,7 +98,7 @@ class Given(Value):
 
     def __init__(self, data: float) -> None:
         super().__init__(data)
-        self.role = "constant"
+        self.role, self.recorded = "constant", (data,)  # part of a pass, not of the model
 
     def __float__(self) -> float:  # type: ignore[override]
         return self._data

@@ -14,7 +14,7 @@ def is_scalar(x: object) -> bool:
 
 def vector(x: Any) -> list[Value]:
     """A list of Values; a lone number counts as a list of one."""
-    return as_values([x] if is_scalar(x) else x)
+    return as_values(x if type(x) is list or not is_scalar(x) else [x])
 
 
 def sized(x: Iterable[Value | float], size: int, name: str) -> list[Value]:

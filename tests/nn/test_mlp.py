@@ -159,3 +159,10 @@ def test_importing_nn_loads_no_heavy_library():
 
 def test_every_public_name_exists():
     assert [name for name in nn.__all__ if not hasattr(nn, name)] == []
+
+
+def test_a_lone_number_is_one_input_and_a_table_is_not_a_sample():
+    model = nn.MLP(1, [2, 1], "tanh")
+    assert model(0.5).data == model(Value(0.5)).data == model([0.5]).data
+    with pytest.raises(TypeError, match=r"one sample.*model\.batch"):
+        model(np.ones((3, 1)))

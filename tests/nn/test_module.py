@@ -92,3 +92,16 @@ def test_a_state_that_does_not_fit_changes_nothing(state, cause):
     with pytest.raises(ValueError, match=cause):
         neuron.load_state_dict(state)
     assert neuron.state_dict() == before
+
+
+def test_a_computed_starting_value_is_a_parameter():
+    class Scaled(nn.Module):
+        def __init__(self, outer):
+            self.w = Value(3.0) * 0.5
+            self.twice, self.linked, self.fixed = self.w * 2, outer * 2, constant(4.0).sqrt()
+
+    outer = Value(1.0)
+    model = Scaled(outer)
+    assert model.named_parameters() == [("w", model.w)]
+    (model.twice + model.linked).backward()
+    assert (model.w.data, model.w.label, model.w.grad, outer.grad) == (1.5, "w", 2, 2)

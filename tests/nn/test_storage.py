@@ -2,11 +2,12 @@ import json
 import os
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from nn_models import REFERENCE, fit_like_reference, reference_model
 
-from stepgrad import Value, nn
+from stepgrad import Value, constant, nn
 
 KEPT = Path(__file__).parent / "data" / "model_v1.json"
 
@@ -153,3 +154,36 @@ def test_saving_again_keeps_permissions_and_links(path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert isinstance(nn.load(path), nn.Neuron)
+
+
+class Remembering(nn.Module):
+    def __init__(self):
+        self.layer, self.mean, self.seen = nn.Layer(1, 2, "tanh"), constant(0.0), []
+
+    def __call__(self, x):
+        self.x, self.hidden = x, self.layer(x)
+        self.seen.append(self.hidden[0].detach())
+        self.mean = (0.5 * self.mean + 0.5 * x[0]).detach()
+        return self.hidden
+
+
+def test_what_a_pass_leaves_behind_is_saved_only_where_a_new_model_has_a_place(tmp_path):
+    model, fresh = (nn.Sequential(Remembering()) for _ in range(2))
+    model([Value(0.0) * 1])
+    nn.predict(model, [[4.0]])
+    nn.save(model, tmp_path / "model.json")
+    nn.load(tmp_path / "model.json", fresh)
+    assert fresh[0].mean.data == 2
+    assert (fresh[0].layer.W == model[0].layer.W).all()
+
+
+def test_parameters_that_only_the_module_knows_of_are_saved(tmp_path):
+    class Hidden(nn.Module):
+        def __init__(self, number):
+            self.box = SimpleNamespace(w=Value(number))
+
+        def parameters(self):
+            return [*super().parameters(), self.box.w]
+
+    nn.save(Hidden(2.5), tmp_path / "model.json")
+    assert nn.load(tmp_path / "model.json", Hidden(0)).box.w.data == 2.5
