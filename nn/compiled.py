@@ -15,6 +15,7 @@ from stepgrad.autograd.compiler.program import Array
 from stepgrad.autograd.compiler.trace import TraceError
 from stepgrad.autograd.value import Value
 from stepgrad.nn.engine import EagerEngine, Orders, Task
+from stepgrad.nn.history import History
 from stepgrad.nn.module import Module, in_mode
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.regularizers import clamp, clip_factor, clip_grad_value
@@ -29,8 +30,10 @@ class CompiledEngine(EagerEngine):
     """A step that meets a number that is not finite is left to the eager engine, which names the
     operation, or takes the step if that number did not matter."""
 
-    def __init__(self, task: Task, report: Callable[[float], None], most_traces: float) -> None:
-        super().__init__(task, report)
+    def __init__(
+        self, task: Task, history: History, report: Callable[[float], None], most_traces: float
+    ) -> None:
+        super().__init__(task, history, report)
         self.most_traces = most_traces
         self.stride = 1 << 30  # steps to prepare at once; fewer while steps are failing
         if type(task.optimizer).step is not Optimizer.step or "step" in vars(task.optimizer):
@@ -67,21 +70,20 @@ class CompiledEngine(EagerEngine):
         with Watch(task.optimizer).undisturbed():
             return Descent(program, task.optimizer.params, self.params, _recipe(task), size)
 
-    def run(self, orders: Orders) -> tuple[list[float], list[float]]:
-        task, per_epoch, first = self.task, len(self.starts), self.epochs_done
-        losses, validation_losses = np.empty(len(orders) * per_epoch), []
-        done = 0
-        while done < len(losses):
-            end = (done // per_epoch + 1) * per_epoch if task.validation else len(losses)
-            done += self._steps(orders, done, losses[done:end], first)
+    def run(self, orders: Orders) -> None:
+        task, per_epoch, before = self.task, len(self.starts), self.epochs_done
+        losses, shares = np.empty((len(orders), per_epoch)), self.sizes / len(self.rows)
+        by_step, done = losses.reshape(-1), 0
+        while done < losses.size:
+            end = (done // per_epoch + 1) * per_epoch if task.validation else losses.size
+            done += self._steps(orders, done, by_step[done:end])
             if task.validation and done == end:
-                validation_losses.append(float(self.scorer.run(self.active).mean()))
-            self.epochs_done = first + done // per_epoch
-            self.report(first + done / per_epoch)
-        shares = self.sizes / len(self.rows)
-        return (losses.reshape(-1, per_epoch) * shares).sum(axis=1).tolist(), validation_losses
+                self.history.validation_loss.append(float(self.scorer.run(self.active).mean()))
+            finished = losses[self.epochs_done - before : done // per_epoch]
+            self.history.loss += (finished * shares).sum(axis=1).tolist()
+            self.report(before + done / per_epoch)
 
-    def _steps(self, orders: Orders, first: int, losses: Array, epochs_before: int) -> int:
+    def _steps(self, orders: Orders, first: int, losses: Array) -> int:
         """Take some steps from step `first` on, write down their losses, and say how many."""
         per_epoch, count = len(self.starts), len(self.rows)
         size = int(self.sizes[first % per_epoch])
@@ -105,13 +107,12 @@ class CompiledEngine(EagerEngine):
         done = len(taken)
         losses[:done] = taken
         self.stride = min(2 * self.stride, 1 << 30) if done == len(starts) else done + 1
-        if done == len(starts):
+        if done:
             return done
-        self.close()
-        self.epochs_done = epochs_before + int(epoch[done])
-        rows = order[starts[done] : starts[done] + sizes[done]]
-        losses[done] = self._whole_step(rows, int(self.starts[batch[done]]))
-        return done + 1
+        self.close()  # the very first of these steps failed
+        rows = order[starts[0] : starts[0] + sizes[0]]
+        losses[0] = self._whole_step(rows, int(self.starts[batch[0]]))
+        return 1
 
     def _run_on_copies(
         self, descent: Descent, order: Orders, starts: NDArray[np.int64], sizes: NDArray[np.int64]

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.functions import total
 from stepgrad.autograd.mode import no_grad
 from stepgrad.autograd.value import Value
+from stepgrad.nn.history import History
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module, in_mode
 from stepgrad.nn.optimizers import Optimizer
@@ -43,29 +45,29 @@ class Task:
 class EagerEngine:
     """Trains as one would by hand: build the graph, `backward()`, `step()`.
 
-    `epochs_done` counts whole epochs, so after an error it tells which one failed. `report` hears
-    how far training has come, in epochs.
+    Each whole epoch goes into `history`. `report` hears how far training has come, in epochs.
     """
 
-    def __init__(self, task: Task, report: Callable[[float], None]) -> None:
-        self.task, self.report = task, report
-        self.epochs_done = 0
+    def __init__(self, task: Task, history: History, report: Callable[[float], None]) -> None:
+        self.task, self.history, self.report = task, history, report
         self.params = task.model.parameters()
         self.statistics = [v for _, v in task.model.named_leaves() if v.role == "constant"]
 
-    def run(self, orders: Orders) -> tuple[list[float], list[float]]:
-        """Train an epoch for each order. Returns their losses, and validation losses if any."""
-        task, losses, validation_losses = self.task, [], []
+    @property
+    def epochs_done(self) -> int:
+        return len(self.history.loss)
+
+    def run(self, orders: Orders) -> None:
+        """Train an epoch for each order."""
+        task = self.task
         for order in orders:
             mean = 0.0
             for start in range(0, len(order), task.batch_size):
                 batch = order[start : start + task.batch_size]
                 mean += self._whole_step(batch, start) * (len(batch) / len(order))
-            losses.append(mean)
             if task.validation:
-                validation_losses.append(self._validate(*task.validation))
-            self.epochs_done += 1
-        return losses, validation_losses
+                self.history.validation_loss.append(self._validate(*task.validation))
+            self.history.loss.append(mean)
 
     def close(self) -> None:
         """Leave the results in the model and the optimiser. Here they are there already."""
@@ -88,6 +90,8 @@ class EagerEngine:
         for piece in _pieces(task.model, len(batch)):
             rows = batch[piece]
             share = self._summed_loss(task.inputs[rows], task.targets[rows]) / len(batch)
+            if start == piece.start == self.epochs_done == 0:
+                _require_gradient(share)
             cost += _backward(share)
             self.report(self.epochs_done + (start + piece.stop) / len(task.inputs))
         for strength, penalty in ((task.l1, l1_penalty), (task.l2, l2_penalty)):
@@ -136,6 +140,13 @@ def _numbers(output: Any) -> Any:
 def _pieces(model: Module, count: int) -> Iterator[slice]:
     size = count if model.couples_samples else PIECE
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def _require_gradient(loss: Value | float) -> None:
+    """`(out.data - target) ** 2` is a Value, as the target is one, but it trains nothing."""
+    nodes = topological_order(loss) if isinstance(loss, Value) and loss.data else []
+    if nodes and all(node.role in ("constant", "result") for node in nodes):
+        raise TypeError("the loss does not depend on any parameter; leave out .data")
 
 
 def _backward(term: Value | float) -> float:

@@ -124,7 +124,10 @@ class Embedding(Numbered):
         if not is_scalar(x):
             return [self(token) for token in x]
         with Scope(self.name, self.kind):
-            return list(pick(self.vectors, x))
+            try:
+                return list(pick(self.vectors, x))
+            except ValueError as error:
+                raise ValueError(f"{self.name} has no such token: {error}") from error
 
     def labels(self, tag: str) -> Iterator[tuple[Value, str]]:
         for token, vector in enumerate(self.vectors):

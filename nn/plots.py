@@ -13,7 +13,7 @@ from stepgrad.autograd.drawing.text import shorten
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module
 from stepgrad.nn.probe import SAMPLES, Array, probe
-from stepgrad.nn.rows import as_inputs, as_rows
+from stepgrad.nn.rows import as_examples
 from stepgrad.nn.training import predict
 
 if TYPE_CHECKING:
@@ -112,6 +112,7 @@ def plot_fit(
         return plot_predictions(targets, predict(model, points), ax=ax)
     line = _span(points[:, 0], 300, 0.03)
     ax = _axes(ax, names or ("x", "y"))
+    ax.locator_params(axis="x", nbins=7)
     curve = ax.plot(line, predict(model, line), color=COLOURS[1], lw=2, label="network")
     return _finish(ax, [_scatter(ax, points[:, 0], targets, 0, "samples"), *curve])
 
@@ -121,6 +122,7 @@ def plot_predictions(
 ) -> Plot:
     """Each prediction against the truth: the nearer the diagonal, the better."""
     ax = _axes(ax, (f"true {name}", f"predicted {name}"), size=(5.0, 4.6))
+    ax.locator_params(nbins=5)  # so that long numbers, such as prices, stay apart
     ends = [true.min(), true.max()]
     perfect = ax.plot(ends, ends, "--", color=INK, lw=1, label="perfect prediction")
     return _finish(ax, [_scatter(ax, true, predicted, 0, "samples"), *perfect])
@@ -217,9 +219,7 @@ def _threshold(model: Module, points: Array, labels: Array, values: Array) -> fl
 
 
 def _samples(X: Any, y: Any) -> tuple[Array, Array]:
-    points, targets = as_inputs(X), as_rows(y, "y")
-    if len(points) != len(targets):
-        raise ValueError(f"X has {len(points)} rows, but y has {len(targets)}")
+    points, targets = as_examples(X, y)
     if targets.size != len(targets):
         raise ValueError("this plot needs one number in y for each sample")
     return points.reshape(len(points), -1), targets.reshape(-1)

@@ -25,7 +25,7 @@ from stepgrad.nn.activations import RECTIFIERS
 from stepgrad.nn.arguments import whole_number
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module
-from stepgrad.nn.rows import as_inputs, as_rows, as_samples
+from stepgrad.nn.rows import Rows, as_examples, as_inputs, as_samples, is_ragged
 from stepgrad.nn.samples import flatten
 
 ACTIVATIONS = (*RECTIFIERS, "tanh", "sigmoid")
@@ -83,7 +83,8 @@ def probe(
     """
     if (y is None) != (loss is None):
         raise ValueError("pass both y and loss, or neither")
-    rows, targets = _sample(X, y, samples)
+    inputs, answers = (as_inputs(X),) * 2 if y is None else as_examples(X, y)
+    rows, targets = _sample(inputs, answers, samples)
     model = copy.deepcopy(model).train()  # a pass would move running statistics and random draws
     predictions = model.batch(rows)
     outputs = flatten(predictions)
@@ -91,6 +92,8 @@ def probe(
         signs = random.Random(0).choices([-1.0, 1.0], k=len(outputs))
         cost = dot(outputs, signs)
     else:
+        if hasattr(loss, "check_targets") and not is_ragged(answers):
+            loss.check_targets(answers.reshape(len(answers), -1), len(flatten(predictions[0])))
         cost = total(map(loss, predictions, targets))
     grads = gradients(cost) if isinstance(cost, Value) else {}
     named = dict(model.named_parameters())
@@ -112,11 +115,7 @@ def size(numbers: Array) -> float:
     return largest * float(np.sqrt(np.mean((numbers / largest) ** 2)))
 
 
-def _sample(X: Any, y: Any, samples: int) -> tuple[list[Any], list[Any]]:
-    rows = as_inputs(X)
-    targets = rows if y is None else as_rows(y, "y")
-    if len(rows) != len(targets):
-        raise ValueError(f"X has {len(rows)} rows, but y has {len(targets)}")
+def _sample(rows: Rows, targets: Rows, samples: int) -> tuple[list[Any], list[Any]]:
     count = min(whole_number("samples", samples), len(rows))
     chosen = random.Random(0).sample(range(len(rows)), count)
     return as_samples(rows[chosen]), as_samples(targets[chosen])

@@ -169,3 +169,8 @@ def test_bad_arguments_are_refused():
         nn.diagnose(model, X, Y[:3], loss=LOSS)
     with pytest.raises(stepgrad.NumericalError, match="log"):
         nn.diagnose(model, X, Y, loss=lambda output, target: (output * 0).log())
+
+
+def test_labels_that_do_not_suit_the_loss_are_not_called_healthy():
+    with pytest.raises(ValueError, match="labels -1 and 1"):
+        nn.diagnose(nn.MLP(2, [4, 1], seed=0), X, Y, loss=nn.hinge)

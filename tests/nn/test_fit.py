@@ -270,3 +270,38 @@ def test_a_notebook_gets_one_bar_that_updates(monkeypatch):
     fit(small(), progress=True)
     assert len(shown) == 1
     assert '<progress value="3" max="3">' in updates[-1]["text/html"]
+
+
+@pytest.mark.parametrize("engine", ["eager", "compiled"])
+@pytest.mark.parametrize("options", [{}, {"batch_size": 5, "validation": (X, Y)}])
+def test_a_divergence_carries_the_history_before_it(engine, options):
+    if engine == "compiled":
+        pytest.importorskip("llvmlite")
+    options = {"lr": 100, "engine": engine, "seed": 0, **options}
+    with pytest.raises(NumericalError, match="diverged") as caught:
+        fit(small(), epochs=500, **options)
+    history = caught.value.history
+    assert f"epoch {len(history.loss) + 1}:" in str(caught.value)
+    assert len(history.loss) > 5
+    assert history == fit(small(), epochs=len(history.loss), **options)
+
+
+def test_a_failure_in_validation_comes_after_a_step():
+    pytest.importorskip("llvmlite")
+    with pytest.raises(NumericalError, match="diverged in epoch 1"):
+        fit(small(), lr=1e200, validation=(X, Y), engine="compiled")
+
+
+@pytest.mark.parametrize("token", [5, -1, 1.5])
+@pytest.mark.parametrize("first", [[0, 4], [0, 4, 1]])
+def test_a_wrong_token_is_refused_before_the_first_step(token, first):
+    model = nn.Sequential(nn.Embedding(5, 2), nn.Recurrent(nn.RNNCell(2, 1)))
+    before = model.state_dict()
+    with pytest.raises(ValueError, match=f"embedding 1 has no such token: index {token}"):
+        fit(model, [first, [0, 4], [1, token], [2, 0]], [0] * 4, batch_size=1, shuffle=False)
+    assert model.state_dict() == before
+
+
+def test_a_loss_that_reads_data_but_keeps_the_target_is_refused():
+    with pytest.raises(TypeError, match=r"leave out \.data"):
+        fit(small(), loss=lambda out, target: (out.data - target) ** 2)

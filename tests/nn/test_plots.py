@@ -1,4 +1,5 @@
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 
 from stepgrad import nn
-from stepgrad.nn.plots import plot_confusion
+from stepgrad.nn.plots import plot_confusion, plot_predictions
 from stepgrad.nn.probe import probe
 
 X, Y = nn.datasets.moons(12)
@@ -101,3 +102,11 @@ def test_activations_of_a_saturated_layer_pile_up_at_the_ends():
 def test_the_confusion_matrix_has_true_classes_as_rows():
     image = plot_confusion([0, 0, 1], [0, 1, 1], ["a", "b"]).axes[0].images[0]
     assert image.get_array().tolist() == [[1, 1], [0, 1]]
+
+
+def test_long_tick_labels_stay_apart():
+    prices = np.linspace(100_000, 800_000, 20)
+    figure = plot_predictions(prices, prices)
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))

@@ -1,0 +1,94 @@
+"""What `fit` and `predict` refuse before any work is done."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from stepgrad.autograd.mode import RECORD, current_mode
+from stepgrad.nn.engine import Task, predict_eagerly
+from stepgrad.nn.engine_choice import ENGINES
+from stepgrad.nn.layers import Embedding
+from stepgrad.nn.module import Module
+from stepgrad.nn.normalization import BatchNorm
+from stepgrad.nn.optimizers import Optimizer
+from stepgrad.nn.rows import Rows, as_examples, is_ragged
+from stepgrad.nn.samples import flatten
+
+
+def check_model_and_engine(model: object, engine: str) -> None:
+    if not isinstance(model, Module):
+        raise TypeError(f"the model must be an nn.Module, not {type(model).__name__}")
+    if engine not in ENGINES:
+        raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
+
+
+def check_loss_and_optimizer(model: Module, loss: object, optimizer: object) -> None:
+    if current_mode.get() is not RECORD:
+        raise ValueError("fit needs gradients, so it cannot run inside no_grad() or a trace")
+    if not callable(loss):
+        raise TypeError(f"loss must be a function such as nn.mse, not {loss!r}")
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(f"optimizer must be like nn.Adam(model.parameters()), not {optimizer!r}")
+    if set(optimizer.params).isdisjoint(model.parameters()):
+        raise ValueError(
+            "the optimizer holds none of this model's parameters; "
+            "make a new one from model.parameters()"
+        )
+
+
+def validation_rows(pair: Any, X: Any) -> tuple[Rows, Rows]:
+    if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+        raise ValueError("validation must be a pair (X, y)")
+    names, other_names = (list(getattr(table, "columns", ())) for table in (X, pair[0]))
+    if names and other_names and names != other_names:
+        raise ValueError(f"X has the columns {names}, but validation X has {other_names}")
+    return as_examples(pair[0], pair[1], "validation ")
+
+
+def check_rows(task: Task) -> None:
+    _try_rows(task, task.inputs, task.targets)
+    if task.validation:
+        try:
+            _try_rows(task, *task.validation)
+        except ValueError as error:
+            raise ValueError(f"in the validation data, {error}") from error
+
+
+def _try_rows(task: Task, inputs: Rows, targets: Rows) -> None:
+    """Try the model on a few rows, and show the loss all of the targets."""
+    outputs = predict_eagerly(task.model, inputs[_telling_rows(task.model, inputs)])
+    check_targets = getattr(task.loss, "check_targets", None)
+    if check_targets and not is_ragged(targets):
+        check_targets(targets.reshape(len(targets), -1), len(flatten(outputs[0])))
+    elif check_targets:
+        for output, target in zip(predict_eagerly(task.model, inputs), targets, strict=True):
+            check_targets(target.reshape(1, -1), len(flatten(output)))
+
+
+def _telling_rows(model: Module, inputs: Rows) -> list[int]:
+    """A row of each length, and those that would hold a wrong token if any does."""
+    ends, others = [0, len(inputs) - 1], set[int]()  # two, for a model that compares samples
+    groups: Iterable[Any] = [range(len(inputs))]
+    if is_ragged(inputs):
+        by_shape: dict[tuple[int, ...], list[int]] = {}
+        for index, row in enumerate(inputs):
+            by_shape.setdefault(row.shape, []).append(index)
+        groups = by_shape.values()
+    has_tokens = any(isinstance(module, Embedding) for module in model.modules())
+    for rows in groups:
+        others.add(rows[0])
+        if has_tokens:
+            tokens = np.stack(list(inputs[rows])) if is_ragged(inputs) else inputs
+            for measure in (tokens, -tokens, tokens % 1):  # too large, too small, not whole
+                others.update(rows[worst] for worst in np.ravel(measure.argmax(axis=0)))
+    return ends + sorted(others.difference(ends))
+
+
+def check_batches(task: Task) -> None:
+    last = len(task.inputs) % task.batch_size or task.batch_size
+    if last == 1 and any(isinstance(m, BatchNorm) and m.training for m in task.model.modules()):
+        raise ValueError(
+            f"BatchNorm needs two or more samples in each batch, but {len(task.inputs)} rows in "
+            f"batches of {task.batch_size} leave a batch of one; choose another batch_size"
+        )
