@@ -54,8 +54,11 @@ def read_numbers(table: Table, name: str, advice: str = "") -> NDArray[np.float6
                     name, index, "is a missing number; fill it in or remove the row"
                 )
             if not NUMBER[mark].fullmatch(cell):
-                like = f" with the decimal mark {mark!r}" if _marks_that_fit(cell) else advice
-                raise table.bad_cell(name, index, f"is not a number{like}")
+                if _marks_that_fit(cell):
+                    advice = f" with the decimal mark {mark!r}"
+                elif index == 0 and all(map(_WITH_UNIT.fullmatch, cells)):
+                    advice = "; save the column as plain numbers, without a unit or currency sign"
+                raise table.bad_cell(name, index, f"is not a number{advice}")
         numbers = np.array([float(cell.translate(_TO_PYTHON[mark])) for cell in cells])
     if abs(numbers).max() > LARGEST:
         raise table.bad_cell(name, int(abs(numbers).argmax()), f"is past the limit of {LARGEST:g}")

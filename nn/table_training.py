@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from stepgrad.nn.training import fit, predict
 # serves all tables: a noisy one needs 10, at which a network cannot follow a spiral.
 L2_STRENGTHS = (10, 1, 0.1, 0.01)
 FEW_ROWS = 25  # too few to spare any for choosing
-MANY_ROWS = 1000  # mini-batches from here on
+MANY_ROWS = 1000  # smaller batches and fewer epochs from here on
 MAX_PARAMETERS = 500_000
 
 
@@ -84,7 +84,7 @@ def train_on_columns(
     ]
     target = target.fitted_to(answers[train])
     X, y = encode(features, values), target.targets(answers)
-    model, l2, history = _train(X[train], y[train], target, settings)
+    model, _, l2, history = _train(X[train], y[train], target, settings)
     return Trained(model, Preprocessing(features, target), X, y, train, test, l2, history)
 
 
@@ -92,43 +92,53 @@ def loss_for(target: Column) -> Loss:
     return cross_entropy if isinstance(target, Categories) else mse
 
 
-def _train(X: Array, y: Array, target: Column, settings: Settings) -> tuple[MLP, float, History]:
+class _Run(NamedTuple):
+    model: MLP
+    optimizer: Adam
+    l2: float
+    history: History
+
+
+def _train(X: Array, y: Array, target: Column, settings: Settings) -> _Run:
     sizes = [*settings.hidden, target.width]
     count = int(np.dot([X.shape[1] + 1.0, *(size + 1.0 for size in settings.hidden)], sizes))
     if count > MAX_PARAMETERS:
         raise ValueError(f"the network has {count:,} parameters; the limit is {MAX_PARAMETERS:,}")
-    many = len(X) > MANY_ROWS
+    if len(X) > MANY_ROWS:
+        lr, epochs, batch_size = 0.003, max(10, 300 * MANY_ROWS // len(X)), 128
+    else:  # with one batch size for the trials and the last run, they share their machine code
+        lr, epochs, batch_size = 0.01, 200, -(-len(X) // 5)
 
-    def run(
-        model: MLP | None, l2: float, rows: Any, held: Any = None
-    ) -> tuple[MLP, float, History]:
-        model = model or MLP(X.shape[1], sizes, settings.activation, seed=settings.seed)
-        history = fit(
-            model,
+    def begin(l2: float) -> _Run:
+        model = MLP(X.shape[1], sizes, settings.activation, seed=settings.seed)
+        return _Run(model, Adam(model.parameters(), settings.lr or lr), l2, History())
+
+    def advance(run: _Run, rows: Any = slice(None), held: Any = None) -> _Run:
+        more = fit(
+            run.model,
             X[rows],
             y[rows],
             loss=loss_for(target),
-            optimizer=Adam(model.parameters(), settings.lr or (0.003 if many else 0.01)),
-            epochs=settings.epochs or (max(10, 300 * MANY_ROWS // len(X)) if many else 300),
-            batch_size=settings.batch_size or (128 if many else None),
-            l2=l2,
+            optimizer=run.optimizer,
+            epochs=settings.epochs or epochs,
+            batch_size=settings.batch_size or batch_size,
+            l2=run.l2,
             validation=None if held is None else (X[held], y[held]),
             seed=settings.seed,
             engine=settings.engine,
         )
-        return model, l2, history
+        run.history.loss += more.loss
+        run.history.validation_loss += more.validation_loss
+        return run
 
-    everything = slice(None)
     if settings.l2 is not None:
-        return run(None, settings.l2, everything)
+        return advance(begin(settings.l2))
     if len(X) < FEW_ROWS or len(X) == target.width:
-        return run(None, L2_STRENGTHS[2] / len(X), everything)
+        return advance(begin(L2_STRENGTHS[2] / len(X)))
     rows, held = split_rows(y, 0.2, stratify=isinstance(target, Categories), seed=settings.seed)
-    trials = (run(None, strength / len(X), rows, held) for strength in L2_STRENGTHS)
-    model, l2, history = min(trials, key=lambda trial: trial[2].validation_loss[-1])
+    trials = (advance(begin(strength / len(X)), rows, held) for strength in L2_STRENGTHS)
     # The best trial goes on, now with the validation rows too.
-    history.loss += run(model, l2, everything)[2].loss
-    return model, l2, history
+    return advance(min(trials, key=lambda trial: trial.history.validation_loss[-1]))
 
 
 def _accuracy(true: Array, predicted: Any) -> float:

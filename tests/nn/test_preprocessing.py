@@ -3,15 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from stepgrad.nn.preprocessing import (
-    Categories,
-    Numbers,
-    Preprocessing,
-    encode,
-    read_features,
-    read_target,
-)
+from stepgrad.nn.preprocessing import Categories, Numbers, Preprocessing, encode
 from stepgrad.nn.table import Table
+from stepgrad.nn.table_columns import read_features, read_target
 
 
 def table_of(**columns):
@@ -47,6 +41,7 @@ def test_the_task_can_be_chosen():
     [
         (["a", "", "a"], "row 3, column 'y': the empty cell is a missing class"),
         ([1, 2, "x"], "row 4, column 'y': 'x' is not a number; .*--task classification"),
+        (["$1.50", "$2.50", "$4.00"], "row 2, .*without a unit or currency sign"),
         ([1.5, 1.5], "the same in every row"),
         (["a", "b", "c"], "classes must repeat"),
     ],

@@ -24,8 +24,8 @@ def main(argv: list[str]) -> int:
     table = read_table(options.data, [options.target], options.encoding, options.decimal)
 
     # These load NumPy, which --help and a mistyped name need not wait for.
-    from stepgrad.nn.preprocessing import read_features, read_target
     from stepgrad.nn.storage import save
+    from stepgrad.nn.table_columns import read_features, read_target
     from stepgrad.nn.table_training import Settings, train_on_columns
 
     target_name = table.find(options.target)
@@ -67,8 +67,8 @@ def _parser() -> Parser:
     add = parser.add_argument_group("training").add_argument
     add("--hidden", type=int, nargs="*", metavar="N", help="hidden layer sizes (default: 16 16)")
     add("--activation", choices=BY_NAME, metavar="NAME", help="such as tanh (default: relu)")
-    add("--epochs", type=int, metavar="N", help="per run (default: 300; fewer past 1,000 rows)")
-    add("--batch-size", type=int, metavar="N", help="default: all rows; 128 past 1,000 rows")
+    add("--epochs", type=int, metavar="N", help="per run (default: 200; fewer past 1,000 rows)")
+    add("--batch-size", type=int, metavar="N", help="default: a fifth of the rows; 128 past 1,000")
     add("--lr", type=float, help="Adam's learning rate (default: 0.01; 0.003 past 1,000 rows)")
     add("--l2", type=float, help="weight penalty (default: the best of four on validation rows)")
     add("--test-size", type=float, metavar="SHARE", help="rows to hold out (default: 0.2)")
