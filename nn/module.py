@@ -28,8 +28,9 @@ class _NamesItsParts(ABCMeta):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         started = Value(0.0).created
         module = super().__call__(*args, **kwargs)
-        _adopt_starting_values(module.places(), started)
-        module.name_parts()
+        places = module.places()
+        _adopt_starting_values(places, started)
+        module._name(places)
         return module
 
 
@@ -138,11 +139,13 @@ class Module(metaclass=_NamesItsParts):
 
         It runs by itself after `__init__`; call it again if you add parts later.
         """
+        self._name(self.places())
+
+    def _name(self, places: list[Place]) -> None:
         kinds: dict[str, list[Numbered]] = {}
         named_by_owner = (
             {id(part) for part in self.owned()} if isinstance(self, Numbered) else set()
         )
-        places = self.places()
         vars(self)["_stateful"] = frozenset(
             path[0] if path else key for item, path, key in places if isinstance(item, Value)
         )

@@ -131,7 +131,9 @@ def gist(label: str) -> str:
         return format(float(number.expand(r"\1.\2\3")), ".15g")
     text = text.removesuffix(".") or text
     # Short codes keep their case: the genotypes AA, Aa and aa are three categories.
-    return text.casefold() if len(text) > 2 or text.lower() == "no" else text
+    return (
+        text.casefold() if len(text) > 2 or text.lower() in ("no", "ja", "si", "sí", "ok") else text
+    )
 
 
 def _restore(name: Any, labels: Any = None, mean: Any = None, scale: Any = None) -> Column:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stepgrad.nn.preprocessing import Array, Categories, Column, Numbers, gist
-from stepgrad.nn.table import Table, counted, quoted
+from stepgrad.nn.table import Table, counted, listed, quoted
 from stepgrad.nn.table_numbers import is_numeric, read_numbers
 
 MAX_CATEGORIES = 100
@@ -111,6 +111,9 @@ def _categories(table: Table, name: str) -> Categories:
             respelled.append(f"{quoted(cell)} as {quoted(label)}")
     if respelled and len(labels) <= MAX_CATEGORIES:
         table.notes.append(f"in column {quoted(name)}, read {', '.join(respelled)}")
+    spellings = Counter(map(str.casefold, labels))
+    if alike := [label for key, label in labels.items() if spellings[key.casefold()] > 1]:
+        table.notes.append(f"in column {quoted(name)}, kept apart by their case: {listed(alike)}")
     # Padded with zeros, 2 comes before 10.
     order = sorted(labels, key=lambda key: re.sub(r"\d+", lambda n: n[0].zfill(9), key))
     return Categories(name, [labels[key] for key in order])

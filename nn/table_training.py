@@ -14,7 +14,7 @@ from stepgrad.nn.losses import Loss, cross_entropy, mse
 from stepgrad.nn.mlp import MLP
 from stepgrad.nn.optimizers import Adam
 from stepgrad.nn.preprocessing import Array, Categories, Column, Preprocessing, encode
-from stepgrad.nn.training import fit, predict
+from stepgrad.nn.training import fit, predict_rows
 
 # Each is divided by the number of rows, since more data needs less restraint. No one strength
 # serves all tables: a noisy one needs 10, at which a network cannot follow a spiral.
@@ -47,6 +47,7 @@ class Trained:
     preprocessing: Preprocessing
     X: Array
     y: Array
+    outputs: Array
     train: Array
     test: Array
     l2: float
@@ -56,7 +57,7 @@ class Trained:
         """The true and the predicted targets: class positions, or amounts in their own units."""
         target = self.preprocessing.target
         true = self.y[rows] if isinstance(target, Categories) else target.decode(self.y[rows])
-        return true, target.decode(predict(self.model, self.X[rows]))
+        return true, target.decode(self.outputs[rows])
 
     def scores(self) -> dict[str, float]:
         """Accuracy or RMSE. The baseline is the training rows' commonest class or mean."""
@@ -85,7 +86,9 @@ def train_on_columns(
     target = target.fitted_to(answers[train])
     X, y = encode(features, values), target.targets(answers)
     model, _, l2, history = _train(X[train], y[train], target, settings)
-    return Trained(model, Preprocessing(features, target), X, y, train, test, l2, history)
+    # Training has loaded the compiler, so compiling pays for fewer rows than usual.
+    outputs = predict_rows(model, X, settings.engine, passes=2)
+    return Trained(model, Preprocessing(features, target), X, y, outputs, train, test, l2, history)
 
 
 def loss_for(target: Column) -> Loss:

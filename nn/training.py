@@ -26,7 +26,7 @@ from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module, in_mode
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.progress import REDRAW, ProgressBar
-from stepgrad.nn.rows import as_examples, as_inputs
+from stepgrad.nn.rows import Rows, as_examples, as_inputs
 
 ROWS_PER_RUN = 1 << 18  # bounds the memory of the orders that are drawn ahead
 
@@ -100,9 +100,12 @@ def fit(
 def predict(model: Module, X: Any, *, engine: str = "auto") -> NDArray[np.float64]:
     """The outputs in evaluation mode: shape (rows,) for one output, else (rows, outputs)."""
     check_model_and_engine(model, engine)
-    inputs = as_inputs(X)
+    return predict_rows(model, as_inputs(X), engine, passes=0.5)  # there is no backward pass
+
+
+def predict_rows(model: Module, inputs: Rows, engine: str, passes: float) -> NDArray[np.float64]:
+    """`passes` weighs the job, in training passes over the rows, for the choice of engine."""
     with in_mode(model, training=False):
-        passes = 0.5  # there is no backward pass
         compiled = compiled_or_none(
             engine,
             model,

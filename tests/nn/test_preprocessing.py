@@ -95,3 +95,10 @@ def test_an_unknown_category_is_named():
 def test_a_damaged_description_is_refused(target):
     with pytest.raises(ValueError, match="damaged"):
         Preprocessing.from_dict({**SAVED.to_dict(), "target": target})
+
+
+def test_short_words_are_merged_and_short_codes_are_kept_apart_aloud():
+    table = table_of(garden=["ja", "Ja", "nein"] * 2, gene=["Aa", "aa", "Bb"] * 2)
+    features, _ = read_features(table, list(table.columns))
+    assert [column.width for column in features] == [2, 3]
+    assert table.notes[-1] == "in column 'gene', kept apart by their case: 'Aa', 'aa'"
