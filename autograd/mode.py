@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from stepgrad.autograd.rule import Rule
-from stepgrad.autograd.truth import Truth as Truth
+from stepgrad.autograd.truth import Truth
 
 if TYPE_CHECKING:
     from stepgrad.autograd.value import Value

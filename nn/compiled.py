@@ -9,18 +9,15 @@ from numpy.typing import NDArray
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.descent import Descent, Recipe
 from stepgrad.autograd.compiler.effects import Watch
-from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL, Evaluator, block_size
-from stepgrad.autograd.compiler.machine import vector_width
+from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL
 from stepgrad.autograd.compiler.program import Array
 from stepgrad.autograd.compiler.trace import TraceError
-from stepgrad.autograd.value import Value
+from stepgrad.nn.compiled_scoring import Scorer
 from stepgrad.nn.engine import EagerEngine, Orders, Task
 from stepgrad.nn.history import History
-from stepgrad.nn.module import Module, in_mode
+from stepgrad.nn.module import in_mode
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.regularizers import clamp, clip_factor, clip_grad_value
-from stepgrad.nn.rows import Rows
-from stepgrad.nn.samples import flatten, map_each
 from stepgrad.nn.tracing import MeanLoss, side_by_side, trace_model
 
 NUMBERS_PER_CALL = 1 << 20  # bounds the rows that are copied out ahead, where they must be
@@ -51,7 +48,7 @@ class CompiledEngine(EagerEngine):
         self.active: Descent | None = None  # the one whose memory is ahead of the Values
         if task.validation:
             with in_mode(task.model, training=False):
-                self.scorer = _Scorer(task.model, task.validation, MeanLoss(task.loss), most_traces)
+                self.scorer = Scorer(task.model, task.validation, MeanLoss(task.loss), most_traces)
 
     def _compile(self, together: int) -> Descent:
         task = self.task
@@ -175,53 +172,3 @@ def _recipe(task: Task) -> Recipe:
     return Recipe(
         update, states, penalty if task.l1 or task.l2 else None, clip if task.clip_norm else None
     )
-
-
-class _Scorer:
-    """A model in evaluation mode, compiled for given rows."""
-
-    def __init__(
-        self,
-        model: Module,
-        tables: tuple[Rows, ...],
-        finish: Callable[..., Any],
-        most_traces: float,
-    ) -> None:
-        rows, coupled = side_by_side(*tables), model.couples_samples
-        rows = rows.reshape(1, -1) if coupled else rows
-        program, self.rows = trace_model(model, finish, tables, rows, most_traces)
-        if program.writes:
-            raise TraceError("it assigns to a Value in evaluation mode")
-        self.evaluator = Evaluator(program, False, block_size(program, len(rows), vector_width()))
-        self._sources: dict[Descent, tuple[Array, Orders, Orders]] = {}
-
-    def run(self, training: Descent | None = None) -> Array:
-        """While `training`, the latest numbers are in its memory, not in the Values."""
-        numbers = None
-        if training is not None:
-            if training not in self._sources:
-                theirs = {value: k for k, value in enumerate(training.captured)}
-                mine = self.evaluator.captured
-                shared = [k for k, value in enumerate(mine) if value in theirs]
-                places = np.array([theirs[mine[k]] for k in shared], int)
-                self._sources[training] = (
-                    np.array([v.data for v in mine]),
-                    np.array(shared, int),
-                    places,
-                )
-            numbers, targets, sources = self._sources[training]
-            numbers[targets] = training.numbers[sources]
-        return self.evaluator.many(self.evaluator.program.with_noise(self.rows), numbers)
-
-
-def compile_prediction(model: Module, inputs: Rows, most_traces: float) -> Callable[[], Array]:
-    """A function that gives each row's output, in the shape that the model gives it."""
-    shapes = []
-
-    def finish(outputs: list[Any]) -> list[Any]:
-        outputs = map_each(Value.__pos__, outputs)  # lists, whatever iterables the model gave
-        shapes.append(np.array(outputs[0], dtype=object).shape)
-        return flatten(outputs)
-
-    scorer = _Scorer(model, (inputs,), finish, most_traces)
-    return lambda: scorer.run().reshape(len(inputs), *shapes[0])

@@ -2,16 +2,15 @@
 
 import sys
 from collections.abc import Callable
-from importlib import import_module
 from math import inf
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from stepgrad.nn.module import Module
 from stepgrad.nn.rows import Rows, is_ragged
 
 ENGINES = ("auto", "eager", "compiled")
 Job = TypeVar("Job")
-Build = Callable[[Any, float], Job]
+Build = Callable[[float], Job]
 
 # The eager engine does this much in about the time that loading LLVM and compiling take.
 WORTH_COMPILING = 250_000
@@ -24,7 +23,7 @@ def compiled_or_none(
 ) -> Job | None:
     """None means that the eager engine is to do the job.
 
-    `build` gets the module `nn.compiled`, and how many traces of one sample are worth making.
+    `build` loads the compiler. It is told how many traces of one sample are worth making.
     """
     steps = inputs.shape[1] if inputs.ndim > 2 and not is_ragged(inputs) else 1
     samples, traced = passes * len(inputs), batch_size if model.couples_samples else 1
@@ -33,7 +32,7 @@ def compiled_or_none(
     if engine == "eager" or (engine == "auto" and (work < WORTH_COMPILING or traced > most_traces)):
         return None
     try:
-        return build(import_module("stepgrad.nn.compiled"), most_traces)
+        return build(most_traces)
     except Exception as error:  # if the model is at fault, the eager engine will meet that too
         if engine == "compiled":
             raise

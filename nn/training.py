@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -82,14 +83,8 @@ def fit(
             check_batches(task)
             if seed is not None:
                 _reseed_dropout(model, seed)
-            compiled = compiled_or_none(
-                engine,
-                model,
-                inputs,
-                epochs,
-                task.batch_size,
-                lambda module, most: module.CompiledEngine(task, history, bar.report, most),
-            )
+            build = partial(_compiled_engine, task, history, bar.report)
+            compiled = compiled_or_none(engine, model, inputs, epochs, task.batch_size, build)
             with closing(compiled or EagerEngine(task, history, bar.report)) as trainer:
                 _train(trainer, epochs, _orders(task, shuffle, seed))
     except NumericalError as error:
@@ -106,16 +101,22 @@ def predict(model: Module, X: Any, *, engine: str = "auto") -> NDArray[np.float6
 def predict_rows(model: Module, inputs: Rows, engine: str, passes: float) -> NDArray[np.float64]:
     """`passes` weighs the job, in training passes over the rows, for the choice of engine."""
     with in_mode(model, training=False):
-        compiled = compiled_or_none(
-            engine,
-            model,
-            inputs,
-            passes,
-            len(inputs),
-            lambda module, most: module.compile_prediction(model, inputs, most),
-        )
+        build = partial(_compiled_prediction, model, inputs)
+        compiled = compiled_or_none(engine, model, inputs, passes, len(inputs), build)
     outputs = compiled() if compiled else np.array(predict_eagerly(model, inputs), dtype=float)
     return outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
+
+
+def _compiled_engine(*arguments: Any) -> EagerEngine:
+    from stepgrad.nn.compiled import CompiledEngine  # loads LLVM
+
+    return CompiledEngine(*arguments)
+
+
+def _compiled_prediction(*arguments: Any) -> Callable[[], NDArray[np.float64]]:
+    from stepgrad.nn.compiled_scoring import compile_prediction
+
+    return compile_prediction(*arguments)
 
 
 def _train(engine: EagerEngine, epochs: int, draw_orders: Callable[[int], Orders]) -> None:

@@ -53,7 +53,7 @@ class Watch:
         finally:
             for (name, holder), before in zip(self.holders, contents, strict=True):
                 if self._identities(holder) != self._identities(before):
-                    changes.append(f"it changes {name}; keep state in a constant, with assign()")
+                    changes.append(f"it changes {name} as it runs, which compiled code cannot do")
                     holder.clear()
                     holder.update(before) if isinstance(holder, dict) else holder.extend(before)
             for generator, (state, restore) in zip(self.generators, states, strict=True):

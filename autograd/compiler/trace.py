@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.program import PICK, Instruction, Program
-from stepgrad.autograd.mode import Mode, Truth, using
+from stepgrad.autograd.mode import Mode, using
 from stepgrad.autograd.rule import Rule, finite_float, is_number
+from stepgrad.autograd.truth import Truth
 from stepgrad.autograd.value import Value
 
 

@@ -199,7 +199,9 @@ def test_an_overflow_inside_an_own_operation_raises_as_in_eager(exp):
         jit(lambda x: naive(x[0]))([-800.0])
 
 
-def test_ctrl_c_in_a_called_back_operation():
+def test_ctrl_c_in_a_called_back_operation(request):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     calls = []
 
     def interrupted(x):
