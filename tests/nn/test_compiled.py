@@ -236,7 +236,7 @@ def test_auto_compiles_only_when_it_pays(monkeypatch):
 
 
 def test_machine_code_is_reused_but_never_stale():
-    def sessions(model, engine):
+    def fits(model, engine):
         optimizer, losses, kernels = nn.Adam(model.parameters(), 0.01), [], []
         changes = [
             lambda: setattr(optimizer, "lr", 0.1),
@@ -255,8 +255,8 @@ def test_machine_code_is_reused_but_never_stale():
         return losses
 
     model = nn.Sequential(nn.Layer(2, 4, "tanh", seed=0), nn.Dropout(0.1), nn.Layer(4, 1, seed=1))
-    expected = sessions(copy.deepcopy(model), "eager")
-    np.testing.assert_allclose(sessions(model, "compiled"), expected, rtol=1e-9)
+    expected = fits(copy.deepcopy(model), "eager")
+    np.testing.assert_allclose(fits(model, "compiled"), expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize(
