@@ -86,9 +86,10 @@ def along(claim: Claim, base: Point, bounds: Bounds, rng: Random, count: int) ->
 
     def surprise(a: float, b: float) -> float:
         """How much of the change from a to b the slopes at the two ends leave unexplained."""
-        if isfinite(f(a)) != isfinite(f(b)):
+        before, after = f(a), f(b)
+        if isfinite(before) != isfinite(after):
             return inf
-        missing = abs(f(b) - f(a) - (b - a) * (slope(a) + slope(b)) / 2)
+        missing = abs(after - before - (b - a) * (slope(a) + slope(b)) / 2)
         return missing if isfinite(missing) else 0.0
 
     gaps = [

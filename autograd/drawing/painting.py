@@ -27,6 +27,8 @@ _EM = text_to_path.FONT_SCALE  # the size of matplotlib's outlines
 PIXELS_PER_INCH = 96
 MAX_SIDE, MAX_PIXELS = 30_000, 40e6  # a larger PNG is scaled down to this
 MAX_INCHES = 200  # the largest page that PDF readers open
+# A style sheet that the user chose for plots must not crop the page or change its fonts.
+SETTINGS: Any = {"savefig.bbox": None, "pdf.fonttype": 3, "svg.fonttype": "path"}
 
 
 def to_bytes(scene: Scene, frame: Frame, format: str, scale: float) -> bytes:
@@ -37,8 +39,7 @@ def to_bytes(scene: Scene, frame: Frame, format: str, scale: float) -> bytes:
     figure.add_artist(Painter(scene, frame, (0, 0, 1, 1)))
     file = BytesIO()
     undated = {"CreationDate": None} if format == "pdf" else None
-    # A style sheet that the user chose for plots must not crop or recolour the picture.
-    with matplotlib.rc_context({"savefig.bbox": None, "pdf.fonttype": 3}):
+    with matplotlib.rc_context(SETTINGS):
         figure.savefig(
             file, format=format, dpi=per_inch * scale, facecolor=style.PAPER, metadata=undated
         )

@@ -122,16 +122,16 @@ class _Story:
         a, caption = neuron.a, self.say("activation")
         if neuron.activation != "g":
             return forward_equation(caption, a, Operation(a, self.names), self.names)
-        formula = Stretch(a, self.names).forward(a.data)
-        result = Marked("value", answer(a.data) if formula else Number(a.data))
-        return equation(caption, self.names[a], *formula or (), result, hint=1)
+        return self._computed(caption, a)
+
+    def _computed(self, caption: str, node: Node) -> Equation:
+        """A node that takes several operations, in one formula if that stays short."""
+        formula = Stretch(node, self.names).forward(node.data)
+        result = Marked("value", answer(node.data) if formula else Number(node.data))
+        return equation(caption, self.names[node], *formula or (), result, hint=1)
 
     def through(self, layer: LayerCall) -> Step:
-        equations = []
-        for x in layer.outputs[:TERMS]:
-            formula = Stretch(x, self.names).forward(x.data)
-            result = Marked("value", answer(x.data) if formula else Number(x.data))
-            equations.append(equation("", self.names[x], *formula or (), result, hint=1))
+        equations = [self._computed("", x) for x in layer.outputs[:TERMS]]
         keys = [x.key for x in layer.outputs]
         return Step(
             "forward",
@@ -202,9 +202,10 @@ class _Story:
         edges = [edge for edge in a.edges if edge.source is z]
         if neuron.activation != "g" and len(edges) == 1:
             return local_equation(edges[0], Operation(a, self.names), self.names, self.say)
-        formula = Stretch(a, self.names).partial(z, slope(neuron))
+        local = slope(neuron)
+        formula = Stretch(a, self.names).partial(z, local)
         left = Marked("local", derivative(self.names[a], self.names[z]))
-        result = Marked("local", answer(slope(neuron)) if formula else Number(slope(neuron)))
+        result = Marked("local", answer(local) if formula else Number(local))
         return equation(self.say("local"), left, *formula or (), result), ""
 
     def delta(self, neuron: NeuronCall) -> Step:

@@ -22,7 +22,7 @@ from stepgrad.autograd.teaching.notation import (
     has_matrix,
 )
 from stepgrad.autograd.teaching.steps import Step
-from stepgrad.autograd.teaching.text import block, equation_text, plain
+from stepgrad.autograd.teaching.text import block, by_phase, equation_text, plain
 from stepgrad.autograd.teaching.words import Words
 
 _SIGNS = {
@@ -161,7 +161,7 @@ def to_latex(title: str, lead: str, steps: Sequence[Step], say: Words, picture: 
         f"\\IfFileExists{{{picture}}}{{\\begin{{center}}"
         f"\\includegraphics[{size}]{{{picture}}}\\end{{center}}}}{{}}",
     ]
-    for phase, numbered in groupby(enumerate(steps, 1), lambda pair: pair[1].phase):
+    for phase, numbered in by_phase(steps):
         lines.append(f"\n\\section*{{{escape(say(phase))}}}")
         for number, step in numbered:
             lines.append(f"\n\\subsubsection*{{{number}. {escape(step.title)}}}")

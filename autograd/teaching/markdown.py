@@ -8,7 +8,7 @@ from itertools import groupby
 from stepgrad.autograd.teaching.latex import aligned_rows
 from stepgrad.autograd.teaching.notation import Equation, Function, Name, walk
 from stepgrad.autograd.teaching.steps import Step
-from stepgrad.autograd.teaching.text import equation_text, plain
+from stepgrad.autograd.teaching.text import by_phase, equation_text, plain
 from stepgrad.autograd.teaching.words import Words
 
 
@@ -36,7 +36,7 @@ def _equations(equations: Sequence[Equation]) -> str:
 def to_markdown(title: str, lead: str, steps: Sequence[Step], say: Words, picture: str) -> str:
     """`picture` is the name of an image file beside the document."""
     blocks = [f"# {title}", lead, f"![{say('graph')}]({picture})"]
-    for phase, numbered in groupby(enumerate(steps, 1), lambda pair: pair[1].phase):
+    for phase, numbered in by_phase(steps):
         blocks.append(f"## {say(phase)}")
         for number, step in numbered:
             blocks.append(f"### {number}. {_escape(step.title)}")

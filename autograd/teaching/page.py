@@ -28,6 +28,7 @@ from stepgrad.autograd.teaching.notation import (
     walk,
 )
 from stepgrad.autograd.teaching.steps import Step, is_wide
+from stepgrad.autograd.teaching.text import by_phase
 from stepgrad.autograd.teaching.words import Words
 
 _SIGNS = {"-": "−", ",": ", ", "·": "\u2009·\u2009", " ": "\u2009", TRANSPOSED: "<sup>T</sup>"}
@@ -154,7 +155,7 @@ def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str
 
 def sheet_page(title: str, lead: str, picture: Picture, steps: Sequence[Step], say: Words) -> str:
     parts = []
-    for phase, numbered in groupby(enumerate(steps, 1), lambda pair: pair[1].phase):
+    for phase, numbered in by_phase(steps):
         parts.append(f"<h2>{say(phase)}</h2>")
         for number, step in numbered:
             heading = f"<h3>{number}. {escape(step.title)}</h3>"

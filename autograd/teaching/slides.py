@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from io import BytesIO
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from stepgrad.autograd.drawing import Frame, Picture, style
+from stepgrad.autograd.drawing.painting import SETTINGS
 from stepgrad.autograd.drawing.scene import Scene, Shape, Text
 from stepgrad.autograd.drawing.shapes import box
 from stepgrad.autograd.teaching.steps import Step, frames, is_wide
+from stepgrad.autograd.teaching.text import by_phase
 from stepgrad.autograd.teaching.typeset import (
     COLOURS,
     Box,
@@ -38,8 +39,6 @@ WIDTH, HEIGHT, PAD = 1920, 1080, 44
 A4, MARGIN = (794, 1123), 60  # in pixels of 1/96 inch
 GIF_WIDTH = 1280
 _PHASE_COLOURS = {"forward": style.FORWARD, "backward": style.BACKWARD}
-# A style sheet that the user chose for plots must not crop the page or change its fonts.
-_SETTINGS: Any = {"savefig.bbox": None, "pdf.fonttype": 3, "svg.fonttype": "path"}
 
 Area = tuple[float, float, float, float]  # left, top, width, height
 
@@ -70,7 +69,7 @@ def _paint(picture: Picture, figure: Figure, size: tuple[int, int], area: Area) 
 
 def _pdf(figures: Iterable[Figure]) -> bytes:
     file = BytesIO()
-    with matplotlib.rc_context(_SETTINGS), PdfPages(file, metadata={"CreationDate": None}) as pages:
+    with matplotlib.rc_context(SETTINGS), PdfPages(file, metadata={"CreationDate": None}) as pages:
         for figure in figures:
             pages.savefig(figure, facecolor=style.PAPER)
     return file.getvalue()
@@ -98,7 +97,7 @@ class Slides:
             file.write_bytes(_pdf(self._figures()) if format == "pdf" else self._gif(seconds))
             return [file]
         digits, files = max(2, len(str(len(self.steps)))), []
-        with matplotlib.rc_context(_SETTINGS):
+        with matplotlib.rc_context(SETTINGS):
             for number, figure in enumerate(self._figures(), 1):
                 files.append(file.with_stem(f"{file.stem}-{number:0{digits}}"))
                 figure.savefig(files[-1], format=format, dpi=144, facecolor=style.PAPER)
@@ -196,7 +195,7 @@ def handout_pdf(
 
 
 def _blocks(steps: Sequence[Step], width: float, height: float, say: Words) -> Iterator[Box]:
-    for phase, numbered in groupby(enumerate(steps, 1), lambda pair: pair[1].phase):
+    for phase, numbered in by_phase(steps):
         heading = [text(say(phase), Pen(17, _PHASE_COLOURS.get(phase, style.INK), bold=True))]
         for number, step in numbered:
             size = 13.0

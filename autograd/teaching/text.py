@@ -135,9 +135,14 @@ def step_text(step: Step, colour: bool = False) -> list[str]:
     return [line if colour else plain(line) for line in _step_lines(step)]
 
 
+def by_phase(steps: Sequence[Step]) -> Iterator[tuple[str, Iterator[tuple[int, Step]]]]:
+    """Each phase with its steps, which are numbered from 1 through the whole walkthrough."""
+    return groupby(enumerate(steps, 1), lambda pair: pair[1].phase)
+
+
 def to_text(steps: Sequence[Step], say: Words, colour: bool = False) -> str:
     lines, width = [], len(str(len(steps))) + 1
-    for phase, numbered in groupby(enumerate(steps, 1), lambda pair: pair[1].phase):
+    for phase, numbered in by_phase(steps):
         lines += [_styled("heading", say(phase)), ""]
         for number, step in numbered:
             title, *body = step_text(step, colour=True)
