@@ -140,7 +140,8 @@ class _Lowering:
         if rule is table.power and self.program.constants.get(inputs[1]) in POWERS:
             return POWERS[self.program.constants[inputs[1]]](numbers[0])
         if isinstance(rule, Callback):
-            return each_lane(f"inttoptr (i64 {rule.address} to ptr)", *numbers)
+            kind = f"double({','.join(['double'] * len(numbers))})*"
+            return each_lane(f"inttoptr (i64 {rule.address} to {kind})", *numbers)
         if rule in C_LIBRARY:
             return each_lane(C_LIBRARY[rule], *numbers)
         return (CHEAP.get(rule) or SERIES[rule])(*numbers)

@@ -1,4 +1,8 @@
-"""Writes LLVM's language as text, through Python operators on `Register`s."""
+"""Writes LLVM's language as text, through Python operators on `Register`s.
+
+It keeps to what LLVM 15 (llvmlite 0.44) reads, as later versions read that too: a pointer has a
+type, and a vector constant lists every lane.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ if TYPE_CHECKING:
     from stepgrad.autograd.compiler.machine import Kernel
 
 Index = Any  # an int known while compiling, or a Register that holds one
+POINTER = "double*"
 
 
 def vector(width: int, element: str = "double") -> str:
@@ -50,9 +55,9 @@ class Register:
     def __add__(self, other: Any) -> Register:
         if self.element != "double" and other == 0:
             return self
-        if self.element == "ptr":
+        if self.element == POINTER:
             offset = other if isinstance(other, Register) else f"i64 {other}"
-            return self.code.emit(f"getelementptr double, {self}, {offset}", "ptr")
+            return self.code.emit(f"getelementptr double, {self}, {offset}", POINTER)
         return self.binary("add", other)
 
     def __mul__(self, other: Any) -> Register:
@@ -102,15 +107,18 @@ class Register:
 
     # On pointers
 
+    def pointing_to(self, kind: str) -> Register:
+        return self if self.element == f"{kind}*" else self.convert("bitcast", f"{kind}*")
+
     def load(self, width: int = 0, element: str = "double") -> Register:
         kind = vector(width, element) if width else element
-        return self.code.emit(f"load {kind}, {self}, align 4", element, width)
+        return self.code.emit(f"load {kind}, {self.pointing_to(kind)}, align 4", element, width)
 
     def splat(self, width: int) -> Register:
         return self.load(1).shuffle([0] * width)
 
     def store(self, value: Register) -> None:
-        self.code.lines.append(f"store {value}, {self}, align 4")
+        self.code.lines.append(f"store {value}, {self.pointing_to(value.type)}, align 4")
 
     def increase(self, value: Register) -> None:
         self.store(self.load(value.width, value.element) + value)
@@ -150,13 +158,14 @@ class Code:
         return result
 
     def cell(self, kind: str) -> Register:
-        cell = Register(self, "%" + self.fresh(), "ptr")
+        cell = Register(self, "%" + self.fresh(), f"{kind}*")
         self.cells.append(f"{cell.name} = alloca {kind}")
         return cell
 
     def literal(self, number: float, element: str = "double", width: int = 0) -> Register:
         text = "0x" + struct.pack(">d", number).hex() if element == "double" else str(int(number))
-        return Register(self, f"splat ({element} {text})" if width else text, element, width)
+        lanes = ", ".join([f"{element} {text}"] * width)
+        return Register(self, f"<{lanes}>" if width else text, element, width)
 
     def zero(self, width: int) -> Register:
         return self.literal(0.0, width=width)

@@ -5,7 +5,7 @@ A run is a number of steps; a step covers a stretch of `order`, one block of `la
 
 from enum import IntEnum
 
-from stepgrad.autograd.compiler.ir import Register
+from stepgrad.autograd.compiler.ir import POINTER, Register
 from stepgrad.autograd.compiler.kernels import lane_sums, transpose, tree_sum
 from stepgrad.autograd.compiler.machine import Kernel, Tape, kernel
 
@@ -27,7 +27,7 @@ class Field(IntEnum):
 
 
 def read(code: Kernel, field: Field) -> Register:
-    return (code.values + field.value).load(element="ptr" if field <= Field.RESULTS else "i64")
+    return (code.values + field.value).load(element=POINTER if field <= Field.RESULTS else "i64")
 
 
 def write(code: Kernel, field: Field, value: Register) -> None:

@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler.callback import holding_ctrl_c
-from stepgrad.autograd.compiler.ir import Code, Index, Register, Variable
+from stepgrad.autograd.compiler.ir import POINTER, Code, Index, Register, Variable
 
 Options = ParamSpec("Options")
-_SIGNATURE = "(ptr %tape, ptr %values, ptr %grads)"
+_SIGNATURE = "(i32* %tape, double* %values, double* %grads)"
 _FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
 
@@ -37,14 +37,15 @@ class Kernel(Code):
 
     def __init__(self) -> None:
         super().__init__()
-        self.values, self.grads = Register(self, "%values", "ptr"), Register(self, "%grads", "ptr")
-        self.tape = Register(self, "%tape", "ptr")
+        self.values = Register(self, "%values", POINTER)
+        self.grads = Register(self, "%grads", POINTER)
+        self.tape = Register(self, "%tape", "i32*")
         self._cursor = Variable(self.words(self.tape, 2))
         self._faults: dict[int, Register] = {}
 
     def words(self, start: Register, count: Index) -> Register:
         count = count if isinstance(count, Register) else f"i64 {count}"
-        return self.emit(f"getelementptr i32, {start}, {count}", "ptr")
+        return self.emit(f"getelementptr i32, {start}, {count}", "i32*")
 
     def operand(self) -> Register:
         """Read the next word of the tape."""
@@ -79,9 +80,9 @@ class Kernel(Code):
         for width, cell in self._faults.items():
             self.stop_if(cell.load(width, "i64").compare("ne", 0).any(), 1)
         cursor = self._cursor.get()
-        following = cursor.load(element="ptr").name
+        following = cursor.load(element="i32(i32*, double*, double*)*").name
         status = self.emit(
-            f"musttail call i32 {following}({cursor}, ptr %values, ptr %grads)", "i32"
+            f"musttail call i32 {following}({cursor}, {self.values}, {self.grads})", "i32"
         )
         body = [*self.cells, *self.lines, f"ret {status}", "}", *sorted(self.declarations)]
         return "\n".join([_SIGNATURE + " nounwind {", *body])
@@ -113,6 +114,17 @@ def _backend() -> tuple[Any, Any]:
     return target, llvm.create_mcjit_compiler(llvm.parse_assembly(""), target)
 
 
+def _variables_to_registers(module: Any, target: Any) -> None:
+    """The only tuning that the kernels need."""
+    if hasattr(llvm, "create_module_pass_manager"):  # llvmlite 0.44 has this pass only here
+        passes, builder = llvm.create_module_pass_manager(), []
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        builder = [llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options())]
+    passes.add_sroa_pass()
+    passes.run(module, *builder)
+
+
 def _compile(kernels: Iterable[str]) -> None:
     with _lock:
         new = [text for text in dict.fromkeys(kernels) if text not in _addresses]
@@ -125,9 +137,7 @@ def _compile(kernels: Iterable[str]) -> None:
         module = llvm.parse_assembly("\n".join([*lines, *sorted(declarations)]))
         module.verify()
         target, engine = _backend()
-        passes = llvm.create_new_module_pass_manager()
-        passes.add_sroa_pass()  # Variables become registers; the kernels need no other tuning
-        passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
+        _variables_to_registers(module, target)
         engine.add_module(module)
         engine.finalize_object()
         _addresses.update({text: engine.get_function_address(names[text]) for text in new})
