@@ -64,22 +64,23 @@ def _columns(nodes: Sequence[Node]) -> dict[Node, int]:
 
 def _graphviz(source: str) -> dict[str, float]:
     """The y of each node, upwards."""
-    rows = (line.split() for line in _run_dot(source).decode().splitlines())
-    return {row[1]: float(row[3]) * 72 for row in rows if row[0] == "node"}
-
-
-def _run_dot(source: str) -> bytes:
     try:
         import pygraphviz
     except ImportError:  # no wheel for this platform, or one that cannot load
-        import graphviz
-
-        try:
-            return bytes(graphviz.pipe("dot", "plain", source.encode(), quiet=True))
-        except graphviz.ExecutableNotFound:
-            raise OSError(
-                "drawing operations needs Graphviz: install pygraphviz, or the `dot` program"
-            ) from None
+        return _dot_program(source)
     graph = pygraphviz.AGraph(string=source)
-    graph.layout("dot")  # draw(prog="dot") would print a warning above 1,000 nodes
-    return bytes(graph.draw(format="plain"))
+    graph.layout("dot")  # and no draw(), which in pygraphviz 2.0.0 moves the nodes again
+    return {str(node): float(node.attr["pos"].split(",")[1]) for node in graph}
+
+
+def _dot_program(source: str) -> dict[str, float]:
+    import graphviz
+
+    try:
+        plain = graphviz.pipe("dot", "plain", source.encode(), quiet=True)
+    except graphviz.ExecutableNotFound:
+        raise OSError(
+            "drawing operations needs Graphviz: install pygraphviz, or the `dot` program"
+        ) from None
+    rows = (line.split() for line in plain.decode().splitlines())
+    return {row[1]: float(row[3]) * 72 for row in rows if row[0] == "node"}
