@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from io import BytesIO
@@ -33,6 +34,7 @@ from stepgrad.autograd.teaching.typeset import (
     text,
 )
 from stepgrad.autograd.teaching.words import Words
+from stepgrad.signing import remove_signed, sign
 
 MAX_SLIDES = 300
 WIDTH, HEIGHT, PAD = 1920, 1080, 44
@@ -96,11 +98,15 @@ class Slides:
         if format in ("pdf", "gif"):
             file.write_bytes(_pdf(self._figures()) if format == "pdf" else self._gif(seconds))
             return [file]
-        digits, files = max(2, len(str(len(self.steps)))), []
+        count = len(self.steps)
+        digits = max(2, len(str(count)))
+        files = [file.with_stem(f"{file.stem}-{n:0{digits}}") for n in range(1, count + 1)]
+        numbered = re.compile(rf"{re.escape(file.stem)}-\d+{re.escape(file.suffix)}")
+        remove_signed({x for x in file.parent.iterdir() if numbered.fullmatch(x.name)} - {*files})
         with matplotlib.rc_context(SETTINGS):
-            for number, figure in enumerate(self._figures(), 1):
-                files.append(file.with_stem(f"{file.stem}-{number:0{digits}}"))
-                figure.savefig(files[-1], format=format, dpi=144, facecolor=style.PAPER)
+            for slide, figure in zip(files, self._figures(), strict=True):
+                figure.savefig(slide, format=format, dpi=144, facecolor=style.PAPER)
+                sign(slide)
         return files
 
     def _gif(self, seconds: float) -> bytes:

@@ -66,6 +66,7 @@ class Walkthrough:
         .html       the interactive page
         .pdf        a slide for each step
         .png .svg   the same slides as numbered files: walk.png gives walk-01.png, walk-02.png, ...
+                    and removes those left by a longer walkthrough, unless you have changed them
         .gif        the same slides as an animation, `seconds` each
         .md .tex    a handout, with the graph in a file beside it
         .txt        plain text

@@ -40,6 +40,13 @@ def test_a_wrong_rule_exits_1_and_the_rest_are_still_marked(check, tmp_path):
     assert [path.suffix for path in (tmp_path / "plots").iterdir()] == [".png"]
 
 
+def test_a_mended_rule_loses_its_plot(check, tmp_path):
+    check(WRONG, "--plots", str(tmp_path))
+    assert len(list(tmp_path.glob("*.png"))) == 1
+    check(WRONG.replace("(math.sin", "(-math.sin"), "--plots", str(tmp_path))
+    assert not list(tmp_path.glob("*.png"))
+
+
 def test_json_is_one_object_whatever_the_file_prints(check):
     source = "print('hello')\ndefine_op('two', abs, lambda out, x: (1, 2))\n"
     source += "define_op('nowhere', lambda x: 1 / 0, lambda out, x: (1,))\n"

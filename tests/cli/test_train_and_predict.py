@@ -168,6 +168,14 @@ def test_plots_are_saved(train, target, ignored, extra):
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in paths)
 
 
+def test_plots_of_an_earlier_model_do_not_stay(train):
+    train("price", "--plots", "out", "--ignore", "coat", "kind")
+    assert Path("out/fit.png").exists()
+    write("out/boundary.png", "the user's own")
+    paths = train("price", "--plots", "out")["plots"]
+    assert set(Path("out").iterdir()) == set(map(Path, [*paths, "out/boundary.png"]))
+
+
 @pytest.mark.slow
 def test_the_defaults_follow_a_spiral(run):
     pytest.importorskip("llvmlite")

@@ -14,6 +14,7 @@ from stepgrad.autograd.drawing.text import spelled_out
 from stepgrad.autograd.rule import RULES, Rule
 from stepgrad.autograd.table import BUILT_IN
 from stepgrad.cli import Parser
+from stepgrad.signing import remove_signed, sign
 
 
 def main(argv: list[str]) -> int:
@@ -58,14 +59,18 @@ def _load(path: Path) -> tuple[list[Rule], list[dict[str, Any]]]:
 
 
 def _check(rule: Rule, seed: int, plots: Path | None) -> dict[str, Any]:
+    plot = plots / f"{quote(rule.name, safe='')}.png" if plots else None
+    if plot:
+        remove_signed([plot])  # it shows a mistake that may since have been mended
     try:
         report = check_rule(rule, seed)
     except Inconclusive as error:
         return _result(rule.name, "inconclusive", str(error))
     except GradientMismatch as error:
-        if plots:
-            plots.mkdir(parents=True, exist_ok=True)
-            error.plot(plots / f"{quote(rule.name, safe='')}.png")
+        if plot:
+            plot.parent.mkdir(parents=True, exist_ok=True)
+            error.plot(plot)
+            sign(plot)
         return _result(rule.name, "wrong", str(error))
     except (Exception, SystemExit) as error:  # one broken rule must not hide the others' marks
         return _result(rule.name, "error", f"{rule.name}: {_describe(error)}")

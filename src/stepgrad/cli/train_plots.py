@@ -12,6 +12,7 @@ from stepgrad.nn.history import History
 from stepgrad.nn.plot_figure import Plot
 from stepgrad.nn.preprocessing import Categories, Numbers
 from stepgrad.nn.table_training import Trained, loss_for
+from stepgrad.signing import remove_signed, sign
 
 
 def save_plots(trained: Trained, folder: Path) -> list[str]:
@@ -29,9 +30,11 @@ def save_plots(trained: Trained, folder: Path) -> list[str]:
     else:
         figures["test"] = plots.plot_predictions(*trained.answers(trained.test), target.name)
     folder.mkdir(parents=True, exist_ok=True)
+    remove_signed(folder / f"{name}.png" for name in {"boundary", "fit"} - {*figures})
     paths = [str(folder / f"{name}.png") for name in figures]
     for figure, path in zip(figures.values(), paths, strict=True):
         figure.save(path)
+        sign(Path(path))
     return paths
 
 

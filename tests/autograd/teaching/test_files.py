@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+import xml.etree.ElementTree as ET
 from html.parser import HTMLParser
 
 import pytest
@@ -43,6 +44,23 @@ def test_slides_have_a_page_or_frame_for_each_step(tmp_path):
     walk.save(tmp_path / "a.gif", seconds=1.5)
     with Image.open(tmp_path / "a.gif") as image:
         assert (image.n_frames, image.info["duration"]) == (5, 1500)
+
+
+@pytest.mark.parametrize("ending", ["png", "svg"])
+def test_fewer_slides_clear_away_the_old_ones_but_nothing_of_the_users(tmp_path, ending):
+    *_, stale, edited = explain(chain(2)).save(tmp_path / f"a[1].{ending}")
+    copied, own = (tmp_path / f"a[1]-{n}.{ending}" for n in ("08", "2024"))
+    shutil.copy(stale, copied)
+    own.write_text("mine")
+    edited.write_bytes(edited.read_bytes().replace(b"Matplotlib", b"An editor.", 1))
+    files = explain(chain(1)).save(tmp_path / f"a[1].{ending}")
+    assert stale not in files
+    assert set(tmp_path.iterdir()) == {*files, edited, copied, own}
+    if ending == "png":
+        with Image.open(files[0]) as image:
+            image.verify()
+    else:
+        assert ET.parse(files[0]).getroot().tag.endswith("svg")
 
 
 def test_a_page_grows_with_the_graph_plus_the_steps():
