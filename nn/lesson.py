@@ -12,6 +12,7 @@ import numpy as np
 from stepgrad.autograd.drawing.style import FAINT
 from stepgrad.autograd.value import Value
 from stepgrad.nn.plots import COLOURS
+from stepgrad.streams import print_in_utf8
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,6 +27,7 @@ class Lesson:
     """
 
     def __init__(self, name: str, folder: str | PathLike[str] | None = None) -> None:
+        print_in_utf8()
         script = Path(getattr(sys.modules["__main__"], "__file__", "notebook"))
         self.name = name
         self.folder = script.parent / "output" if folder is None else Path(folder)

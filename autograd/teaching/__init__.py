@@ -10,5 +10,8 @@ from stepgrad.autograd.teaching.chains import Path, Paths, paths
 from stepgrad.autograd.teaching.sheet import Sheet
 from stepgrad.autograd.teaching.steps import Step
 from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
+from stepgrad.streams import print_in_utf8
+
+print_in_utf8()  # now and not at the first ∂, so that a script's output has one encoding
 
 __all__ = ["Path", "Paths", "Sheet", "Step", "Walkthrough", "explain", "paths"]

@@ -1,6 +1,7 @@
 """The lessons as people run them: as scripts and as notebooks. The gallery too."""
 
 import ast
+import os
 import re
 import shutil
 import subprocess
@@ -39,8 +40,9 @@ def test_the_lessons_draw_every_course_figure_and_are_all_listed():
 @pytest.mark.parametrize("number", LESSONS)
 def test_a_script_writes_its_pictures_beside_itself(number, tmp_path):
     folder = shutil.copytree(DEMOS, tmp_path / "demos", ignore=shutil.ignore_patterns("output"))
-    command = [sys.executable, "-X", "utf8", folder / LESSONS[number].name]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    command = [sys.executable, folder / LESSONS[number].name]
+    windows = os.environ | {"PYTHONIOENCODING": "cp936" if number % 2 else "cp1252"}
+    done = subprocess.run(command, cwd=tmp_path, env=windows, capture_output=True, encoding="utf-8")
     assert (done.returncode, done.stderr) == (0, "")  # nor a warning, nor a fall back to eager
     named = re.findall(r"^\[see (.*)\]$", done.stdout, re.M)
     assert named and sorted(named) == sorted(map(str, (folder / "output").iterdir()))

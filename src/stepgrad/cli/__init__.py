@@ -6,6 +6,8 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
+from stepgrad.streams import print_in_utf8
+
 COMMANDS = {
     "explain": "show the value, gradients and steps of a formula",
     "check": "test derivative rules against numerical derivatives",
@@ -26,6 +28,7 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: list[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    print_in_utf8()
     try:
         return _run(command, rest)
     except BrokenPipeError:  # as in `stepgrad explain ... | head`

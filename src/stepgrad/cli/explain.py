@@ -1,7 +1,6 @@
 """`stepgrad explain`: the value of a formula, its gradients, and every step on the way."""
 
 import argparse
-import io
 import json
 import re
 import sys
@@ -120,13 +119,11 @@ def _table(formula: Formula, grads: dict[str, float], say: Words) -> str:
 
 
 def _print(text: str) -> None:
-    """In colour on a terminal; as plain UTF-8 text when piped."""
+    """In colour on a terminal; as plain text when piped."""
     if sys.stdout.isatty():
         from rich.console import Console
         from rich.text import Text
 
         Console(soft_wrap=True).print(Text.from_ansi(text))
         return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     print(text)
