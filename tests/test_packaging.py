@@ -72,3 +72,23 @@ def test_the_main_jobs_run_after_a_plain_install(clone, wheel, tmp_path):
         "print(autograd.grad(lambda x: x * x)(3.0), stepgrad.jit(lambda x: x[0] * x[0])([3]))"
     )
     assert run(tools / "python", "-c", script, cwd=tmp_path).split() == ["6.0", "9.0"]
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="numba 0.61 has no wheel")
+def test_it_installs_and_compiles_beside_the_numba_of_colab(wheel, tmp_path):
+    run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    python = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin") / "python"
+    pip = [python, "-m", "pip"]
+    run(*pip, "install", "-q", "--no-compile", "numba==0.61.*", cwd=tmp_path)
+    before = set(run(*pip, "freeze", cwd=tmp_path).splitlines())
+    run(*pip, "install", "-q", "--no-compile", f"{wheel}[test]", cwd=tmp_path)
+    assert "llvmlite==0.44.0" in before
+    assert before < set(run(*pip, "freeze", cwd=tmp_path).splitlines())
+    script = (
+        "import numba, stepgrad\n"
+        "print(numba.njit(lambda x: x + 1)(1), stepgrad.jit(lambda x: x[0] * 2)([2]))\n"
+        "print(numba.njit(lambda x: x + 2)(1))"
+    )
+    assert run(python, "-c", script, cwd=tmp_path).split() == ["2", "4.0", "3"]
+    tests = ["tests/autograd/compiler", "tests/nn/test_compiled.py"]
+    run(python, "-P", "-m", "pytest", "-q", "-m", "not slow", *tests, cwd=ROOT)
