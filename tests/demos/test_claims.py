@@ -51,8 +51,9 @@ def by_hand(it):
 def matrices(it):
     assert it.cost.data == approx(it.J)
     for k, layer in it.layers.items():
-        np.testing.assert_allclose(it.dW[k], layer.dW, rtol=1e-9, strict=True)
-        np.testing.assert_allclose(it.dB[k], layer.dB, rtol=1e-9, strict=True)
+        assert (it.dW[k].shape, it.dB[k].shape) == (layer.dW.shape, layer.dB.shape)
+        np.testing.assert_allclose(it.dW[k], layer.dW, rtol=1e-9)
+        np.testing.assert_allclose(it.dB[k], layer.dB, rtol=1e-9)
         for variable, gradient in (it.W, it.dW), (it.B, it.dB), (it.Z, it.dZ), (it.A, it.dA):
             assert gradient[k].shape == variable[k].shape
     assert "does not even fit" in it.printed and it.untransposed > 0.1
@@ -129,7 +130,8 @@ def second_derivatives(it):
     assert after < before**2 and last < 1e-12 and it.descent_errors[-1] > 0.1
     for f, point, passes in (it.many_to_one, [0.3] * 50, (50, 1)), (it.one_to_many, [2], (1, 50)):
         forward, reverse = it.by_forward_mode(f, point), it.by_reverse_mode(f, point)
-        np.testing.assert_allclose(forward[0], reverse[0], strict=True)
+        assert np.shape(forward[0]) == np.shape(reverse[0])
+        np.testing.assert_allclose(forward[0], reverse[0])
         assert (forward[1], reverse[1]) == passes
 
 

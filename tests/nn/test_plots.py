@@ -88,6 +88,7 @@ def test_gradients_are_drawn_by_layer_for_each_model():
 
 def test_a_gradient_of_zero_is_marked_without_warnings():
     with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", DeprecationWarning)  # pyparsing's, at matplotlib 3.8
         figure = nn.plot_gradients(nn.MLP(2, [2, 2, 1], init="zeros"), X)
         figure.draw_without_rendering()
     assert [text.get_text() for text in figure.axes[0].texts] == ["zero", "zero"]

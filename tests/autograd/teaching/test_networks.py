@@ -42,7 +42,8 @@ def test_the_matrices_are_numpys(sizes, samples, l2):
         expected[f"dA[{at - 1}]"] = W.T @ dZ
     found = numbers(walk)
     for name, matrix in expected.items():
-        np.testing.assert_allclose(found[name], matrix, 1e-10, err_msg=name, strict=True)
+        assert np.shape(found[name]) == np.shape(matrix), name
+        np.testing.assert_allclose(found[name], matrix, 1e-10, err_msg=name)
     assert "dA[1] = W[2]ᵀ dZ[2]\n" in str(walk)
     assert f"{sizes[0]}×3" in str(walk)
     assert ("+ R" in str(walk)) == bool(l2)
