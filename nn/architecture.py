@@ -20,10 +20,19 @@ class NotBuiltIn(ValueError):
 
 def shared_activation(layer: Layer) -> Any:
     """The one activation of a layer's neurons: its name if it has one."""
+    if type(layer) is not Layer:
+        raise NotBuiltIn(f"{type(layer).__name__} is not built in")
     first, *others = [name_of(n.activation) or n.activation for n in layer.neurons]
     if any(other != first for other in others) or {type(n) for n in layer.neurons} != {Neuron}:
         raise NotBuiltIn(f"the neurons of {layer.name} are not all alike")
     return first
+
+
+def lstm_arguments(cell: LSTMCell) -> dict[str, Any]:
+    usual = ["sigmoid", "sigmoid", "tanh", "sigmoid"]
+    if list(map(shared_activation, cell.gates.values())) != usual:
+        raise NotBuiltIn(f"the gates of {cell.name} do not have the usual activations")
+    return {"nin": cell.nin, "size": cell.size}
 
 
 # For each type, the arguments that build it again.
@@ -46,7 +55,7 @@ ARGUMENTS: dict[type[Module], Callable[[Any], dict[str, Any]]] = {
         "size": m.size,
         "activation": shared_activation(m.gates["hidden"]),
     },
-    LSTMCell: lambda m: {"nin": m.nin, "size": m.size},
+    LSTMCell: lstm_arguments,
     Recurrent: lambda m: {"cell": m.cell},
 }
 TYPES: dict[str, Any] = {kind.__name__: kind for kind in ARGUMENTS}
@@ -66,6 +75,8 @@ def describe(model: Module) -> Any:
             return {"same_as": numbers[id(item)]}
         if type(item) not in ARGUMENTS:
             raise NotBuiltIn(f"{getattr(item, '__name__', type(item).__name__)} is not built in")
+        if any(callable(getattr(type(item), key, None)) for key in vars(item)):
+            raise NotBuiltIn(f"a method of {type(item).__name__} was replaced")
         arguments = {key: encode(each) for key, each in ARGUMENTS[type(item)](item).items()}
         numbers[id(item)] = len(numbers)
         return {"type": type(item).__name__, **arguments}

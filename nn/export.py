@@ -3,7 +3,6 @@
 from importlib.util import find_spec
 from typing import Any
 
-from stepgrad.autograd.value import Value
 from stepgrad.nn.module import Module
 
 
@@ -16,8 +15,4 @@ def to_torch(model: Module) -> Any:
         raise ImportError("to_torch needs PyTorch: pip install torch")
     from stepgrad.nn.torch_layers import Converter
 
-    converted = Converter().convert(model)
-    held = [item for item, _, _ in model.places() if isinstance(item, Value)]
-    if len(set(held)) < len(held):
-        raise ValueError("to_torch cannot tie single Values together, only whole layers")
-    return converted
+    return Converter().convert(model)

@@ -7,9 +7,9 @@ from typing import Any
 from stepgrad.autograd.value import Value
 from stepgrad.nn.architecture import build, describe
 from stepgrad.nn.files import write_atomically
-from stepgrad.nn.module import Module, dotted
+from stepgrad.nn.module import Module, Numbered, dotted
 
-FORMAT, VERSION = "stepgrad model", 1
+FORMAT, VERSION = "stepgrad model", 2
 MAX_BYTES = 200_000_000  # about three million parameters
 
 FilePath = str | os.PathLike[str]
@@ -26,6 +26,7 @@ def save(model: Module, path: FilePath, preprocessing: Any = None) -> None:
         "format": FORMAT,
         "version": VERSION,
         **_structure(model),
+        "frozen": _frozen(model),
         "preprocessing": preprocessing,
         "state": model.state_dict(),  # Python writes the shortest digits that give the same bits
     }
@@ -40,9 +41,13 @@ def load(path: FilePath, model: Module | None = None) -> Module:
     document = _read(path)
     if model is not None:
         try:
-            return model.load_state_dict(document["state"])
+            model.load_state_dict(document["state"])
         except ValueError as error:
             raise ValueError(f"{path} does not fit this model: {error}") from error
+        for name, leaf in model.named_leaves():
+            if name in document["frozen"] and leaf.role != "result":
+                leaf.role = "constant"
+        return model
     if document.get("architecture") is None:
         raise ValueError(
             f"{path} holds the numbers of a model with parts of its own; "
@@ -50,7 +55,14 @@ def load(path: FilePath, model: Module | None = None) -> Module:
         )
     try:
         return _assemble(document, document["state"])
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {reason}") from error
 
@@ -58,6 +70,12 @@ def load(path: FilePath, model: Module | None = None) -> Module:
 def load_preprocessing(path: FilePath) -> Any:
     """What was saved as `preprocessing`, or None."""
     return _read(path).get("preprocessing")
+
+
+def _frozen(model: Module) -> list[str]:
+    """The saved numbers that training leaves alone."""
+    trained = {name for name, _ in model.named_parameters()}
+    return [name for name, _ in model.named_leaves() if name not in trained]
 
 
 def _structure(model: Module) -> dict[str, Any]:
@@ -75,13 +93,22 @@ def _structure(model: Module) -> dict[str, Any]:
             },
             "evaluating": [name for name, part in _parts(model).items() if not part.training],
             "labels": {},
+            "names": {},
+            "frozen": (),
         }
         # Trying it out catches what was attached to a built-in layer by hand.
-        rebuilt = dict(_assemble(structure, model.state_dict()).named_leaves())
+        copy = _assemble(structure, model.state_dict())
+        rebuilt, parts = dict(copy.named_leaves()), _parts(copy)
+        renamed = {
+            path: str(part.name)
+            for path, part in _parts(model).items()
+            if isinstance(part, Numbered)
+            and part.name != getattr(parts.get(path, part), "name", "")
+        }
     except (ValueError, KeyError):
         return {"architecture": None}
     labels = {name: str(leaf.label) for name, leaf in leaves if leaf.label != rebuilt[name].label}
-    return {**structure, "labels": labels}
+    return {**structure, "labels": labels, "names": renamed}
 
 
 def _parts(model: Module) -> dict[str, Module]:
@@ -101,7 +128,11 @@ def _assemble(structure: dict[str, Any], state: dict[str, float]) -> Module:
             _contents(holder)[key] = leaves[tied[dotted(path, key)]]
     for name, label in structure["labels"].items():
         leaves[name].label = str(label)
+    for name in structure["frozen"]:
+        leaves[name].role = "constant"
     parts = _parts(model)
+    for name, given in structure["names"].items():
+        vars(parts[name])["name"] = str(given)
     for name in structure["evaluating"]:
         parts[name].training = False
     return model.load_state_dict(state)
@@ -130,6 +161,11 @@ def _read(path: FilePath) -> dict[str, Any]:
             f"{path} comes from a newer stepgrad (format version {version}; this one reads "
             f"version {VERSION}); upgrade stepgrad to load it"
         )
-    if version != VERSION or not isinstance(document.get("state"), dict):
+    if version == 1:  # it did not record these
+        document |= {"frozen": [], "names": {}}
+    if version not in (1, VERSION) or not isinstance(document.get("state"), dict):
         raise ValueError(f"{path} is damaged: it has no valid version or no state")
-    return document
+    frozen = document.get("frozen")
+    if not isinstance(frozen, list) or not all(isinstance(name, str) for name in frozen):
+        raise ValueError(f"{path} is damaged: it has no valid list of frozen numbers")
+    return document | {"frozen": set(frozen)}

@@ -3,9 +3,11 @@
 from typing import Any
 
 import torch
+from torch.nn.utils.parametrize import register_parametrization
 
+from stepgrad.autograd.value import Value, constant
 from stepgrad.nn.activations import name_of
-from stepgrad.nn.architecture import ARGUMENTS, NotBuiltIn, shared_activation
+from stepgrad.nn.architecture import ARGUMENTS, NotBuiltIn, lstm_arguments, shared_activation
 from stepgrad.nn.containers import Residual, Sequential
 from stepgrad.nn.layers import Dropout, Elementwise, Embedding, Flatten, PReLU, Softmax
 from stepgrad.nn.mlp import MLP, Layer, Neuron
@@ -37,6 +39,18 @@ class TorchRecurrent(torch.nn.Module):  # type: ignore[misc]
         return state[0] if isinstance(state, tuple) else state
 
 
+class Pinned(torch.nn.Module):  # type: ignore[misc]
+    """Holds some numbers of a tensor still. PyTorch itself freezes only whole tensors."""
+
+    def __init__(self, frozen: Any, numbers: Any) -> None:
+        super().__init__()
+        self.register_buffer("frozen", frozen)
+        self.register_buffer("numbers", numbers.detach().clone())
+
+    def forward(self, tensor: Any) -> Any:
+        return torch.where(self.frozen, self.numbers, tensor)
+
+
 ACTIVATIONS = {
     "linear": torch.nn.Identity,
     "relu": torch.nn.ReLU,
@@ -58,6 +72,7 @@ class Converter:
 
     def __init__(self) -> None:
         self.done: dict[int, Any] = {}
+        self.copied: set[Value] = set()
 
     def convert(self, part: Any) -> Any:
         if not isinstance(part, Module) and (name := name_of(part)):
@@ -91,15 +106,15 @@ class Converter:
             case Dropout():
                 return torch.nn.Dropout(part.p)
             case PReLU():
-                return _filled(torch.nn.PReLU(len(part.slopes)), weight=part.slopes)
+                return self._filled(torch.nn.PReLU(len(part.slopes)), weight=part.slopes)
             case Embedding():
                 table = torch.nn.Embedding(len(part.vectors), len(part.vectors[0]))
-                return _filled(table, weight=part.vectors)
+                return self._filled(table, weight=part.vectors)
             case LayerNorm():
                 norm = torch.nn.LayerNorm(len(part.gamma), part.eps)
-                return _filled(norm, weight=part.gamma, bias=part.beta)
+                return self._filled(norm, weight=part.gamma, bias=part.beta)
             case BatchNorm():
-                return _filled(
+                return self._filled(
                     torch.nn.BatchNorm1d(len(part.gamma), part.eps, part.momentum),
                     weight=part.gamma,
                     bias=part.beta,
@@ -110,35 +125,43 @@ class Converter:
                 activation = shared_activation(part.gates["hidden"])
                 if activation not in ("tanh", "relu"):
                     raise NotBuiltIn(f"PyTorch's RNNCell has tanh or relu, not {activation!r}")
-                return _cell(torch.nn.RNNCell(part.nin, part.size, nonlinearity=activation), part)
+                return self._cell(
+                    torch.nn.RNNCell(part.nin, part.size, nonlinearity=activation), part
+                )
             case LSTMCell():
-                return _cell(torch.nn.LSTMCell(part.nin, part.size), part)
+                return self._cell(torch.nn.LSTMCell(*lstm_arguments(part).values()), part)
 
     def _dense(self, neurons: list[Neuron], activation: Any) -> Any:
         linear = torch.nn.Linear(len(neurons[0].w), len(neurons))
-        _filled(linear, weight=[n.w for n in neurons], bias=[n.b for n in neurons])
+        self._filled(linear, weight=[n.w for n in neurons], bias=[n.b for n in neurons])
         if name_of(activation) == "linear":
             return linear
         return torch.nn.Sequential(linear, self.convert(activation))
 
+    def _cell(self, equal: Any, cell: Cell) -> Any:
+        neurons = [neuron for gate in cell.gates.values() for neuron in gate.neurons]
+        return self._filled(
+            equal,
+            weight_ih=[n.w[: cell.nin] for n in neurons],
+            weight_hh=[n.w[cell.nin :] for n in neurons],
+            bias_ih=[n.b for n in neurons],
+            # Two biases that add up would learn twice as fast as one.
+            bias_hh=[constant(0.0) for _ in neurons],
+        )
 
-def _cell(equal: Any, cell: Cell) -> Any:
-    neurons = [neuron for gate in cell.gates.values() for neuron in gate.neurons]
-    _filled(
-        equal,
-        weight_ih=[n.w[: cell.nin] for n in neurons],
-        weight_hh=[n.w[cell.nin :] for n in neurons],
-        bias_ih=[n.b for n in neurons],
-        bias_hh=[0.0] * len(neurons),
-    )
-    equal.bias_hh.requires_grad_(False)  # two biases that add up would learn twice as fast as one
-    return equal
-
-
-def _filled(layer: Any, **contents: Any) -> Any:
-    layer.double()
-    with torch.no_grad():
-        for name, values in contents.items():
-            numbers = torch.tensor([value.data for value in flatten(values)], dtype=torch.float64)
-            getattr(layer, name).copy_(numbers.view_as(getattr(layer, name)))
-    return layer
+    def _filled(self, layer: Any, **contents: Any) -> Any:
+        layer.double()
+        for name, nested in contents.items():
+            values, tensor = flatten(nested), getattr(layer, name)
+            expected = len(self.copied) + len(values)
+            self.copied.update(values)
+            if len(self.copied) < expected:
+                raise ValueError("to_torch cannot tie single Values together, only whole layers")
+            numbers = torch.tensor([value.data for value in values], dtype=torch.float64)
+            tensor.data.copy_(numbers.view_as(tensor))
+            frozen = torch.tensor([value.role in ("constant", "result") for value in values])
+            if frozen.all():
+                tensor.requires_grad_(False)
+            elif frozen.any() and tensor.requires_grad:
+                register_parametrization(layer, name, Pinned(frozen.view_as(tensor), tensor))
+        return layer

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from nn_models import REFERENCE, fit_like_reference, reference_model
 
-from stepgrad import Value, nn, total
+from stepgrad import Value, constant, nn, total
 
 
 def assert_close(actual, expected):
@@ -61,6 +61,26 @@ def test_to_torch_refuses_what_it_cannot_match():
     tied.neurons[1].b = tied.neurons[0].b
     with pytest.raises(ValueError, match="tie"):
         nn.to_torch(tied)
+    tied.neurons[1] = tied.neurons[0]
+    with pytest.raises(ValueError, match="tie"):
+        nn.to_torch(tied)
+    cell = nn.LSTMCell(1, 1)
+    cell.gates["candidate"].activation = "relu"
+    with pytest.raises(ValueError, match="usual activations"):
+        nn.to_torch(cell)
+
+
+@pytest.mark.slow
+def test_to_torch_keeps_frozen_weights_still():
+    torch = pytest.importorskip("torch")
+    layer = nn.Layer(2, 1, None, seed=0)
+    neuron = layer.neurons[0]
+    neuron.w[0], neuron.b = constant(0.7), constant(0.2)
+    equal = nn.to_torch(layer)
+    equal(torch.ones(1, 2, dtype=torch.float64)).sum().backward()
+    torch.optim.SGD(equal.parameters(), lr=0.1, weight_decay=1).step()
+    assert_close(equal.weight.detach(), [[0.7, 0.9 * neuron.w[1].data - 0.1]])
+    assert equal.bias.item() == 0.2
 
 
 def test_to_torch_without_torch(monkeypatch):

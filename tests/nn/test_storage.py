@@ -59,6 +59,40 @@ def test_a_file_of_format_1_still_loads():
     assert nn.load_preprocessing(KEPT) == {"labels": ["no", "yes"]}
 
 
+def test_running_statistics_of_format_1_stay_out_of_training():
+    model = nn.load(KEPT.with_name("batchnorm_v1.json"))
+    assert len(model.parameters()) == 8
+    assert nn.predict(model, [[2.0]]).tolist() == [pytest.approx([3.363556576649288, 0.0])]
+
+
+def test_a_frozen_weight_stays_frozen_and_names_stay(path):
+    model = nn.MLP(2, [2, 1], "tanh", seed=0)
+    model.layers[0].neurons[0].w[1] = model.layers[1].neurons[0].b = constant(0.7)
+    model.layers[0].name = "encoder"
+    nn.save(model, path)
+    assert nn.load(path).layers[0].name == "encoder"
+    loaded = nn.load(path)
+    for each in (model, loaded):
+        optimizer = nn.SGD(each.parameters(), lr=0.1)
+        nn.fit(each, [[1, 2], [3, 1]], [1, 0], loss=nn.mse, optimizer=optimizer, epochs=3, seed=0)
+    assert loaded.layers[0].neurons[0].w[1].data == loaded.layers[1].neurons[0].b.data == 0.7
+    assert loaded.state_dict() == pytest.approx(model.state_dict())
+
+
+def test_a_frozen_weight_is_frozen_in_the_model_that_is_filled(path):
+    model = Scaled(1, [1])
+    model.layers[0].neurons[0].b = constant(0.7)
+    nn.save(model, path)
+    loaded = nn.load(path, Scaled(1, [1]))
+    assert loaded.parameters() == loaded.layers[0].neurons[0].w
+
+
+def with_odd_gate():
+    cell = nn.LSTMCell(1, 1)
+    cell.gates["candidate"].activation = "relu"
+    return cell
+
+
 class Scaled(nn.MLP):
     def __call__(self, x):
         return 2 * super().__call__(x)
@@ -78,7 +112,13 @@ def with_odd_neuron():
 
 @pytest.mark.parametrize(
     "build",
-    [lambda: Scaled(1, [1]), lambda: nn.Layer(1, 1, lambda z: z * z), with_extra, with_odd_neuron],
+    [
+        lambda: Scaled(1, [1]),
+        lambda: nn.Layer(1, 1, lambda z: z * z),
+        with_extra,
+        with_odd_neuron,
+        with_odd_gate,
+    ],
 )
 def test_own_parts_go_through_the_state(build, path):
     model = build()
@@ -102,7 +142,7 @@ BAD_FILES = {
     "foreign": (lambda: b'{"version": 1}', "not a stepgrad model"),
     "list": (lambda: b"[1]", "not a stepgrad model"),
     "nested": (lambda: b"[" * 100_000, "not a stepgrad model"),
-    "newer": (lambda: edited(version=2), "newer stepgrad"),
+    "newer": (lambda: edited(version=3), "newer stepgrad"),
     "no version": (lambda: edited(version="x"), "damaged"),
     "no state": (lambda: edited(state=[]), "damaged"),
     "unknown type": (lambda: edited(architecture={"type": "Function"}), "no layer type"),
@@ -112,6 +152,8 @@ BAD_FILES = {
         lambda: edited(architecture={"type": "Layer", "nin": HUGE, "nout": 1}),
         "more numbers",
     ),
+    "no frozen": (lambda: edited(version=2), "damaged"),
+    "odd frozen": (lambda: edited(version=2, frozen=["absent"], names={}), "damaged"),
     "bad tie": (lambda: edited(tied=7), "damaged"),
 }
 
