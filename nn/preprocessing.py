@@ -12,34 +12,57 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.nn.table import Table, listed
-from stepgrad.nn.table_numbers import read_numbers
+from stepgrad.nn.table import MAX_COLUMNS, Table, counted, listed, quoted
+from stepgrad.nn.table_cells import as_number, marks_that_fit, text_gaps
+from stepgrad.nn.table_numbers import DOUBTFUL, mark_of_file, read_numbers
 
 MAX_INPUTS = 2_000
 MAX_NUMBERS = 30_000_000  # rows times inputs
+GAP = -1  # a gap's position among the labels
 
 Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """A column that goes into the network as one input, (number - mean) / scale."""
+    """A column that goes into the network as one input, (number - mean) / scale.
+
+    A gap is NaN when read, and goes in as the mean.
+    """
 
     name: str
     mean: float = 0.0
     scale: float = 1.0
+    decimal: str | None = None  # the mark in the training file, if it showed one
     width = 1
 
     def read(self, table: Table) -> Array:
-        return read_numbers(table, table.find(self.name))
+        name = table.find(self.name)
+        cells, mark = table.columns[name], self.decimal
+        if mark is None and not mark_of_file(table):
+            # Training showed no mark, but the size of its numbers tells whether 1.500 may be 1500.
+            for index, cell in enumerate(cells):
+                if not cell.isdecimal() and len(marks_that_fit(cell)) == 2:
+                    small, large = sorted((as_number(cell, each) for each in ".,"), key=abs)
+                    if abs(large - self.mean) < abs(small - self.mean):
+                        raise table.bad_cell(name, index, DOUBTFUL)
+            mark = "," if "," in "".join(cells) else "."
+        return read_numbers(table, name, expected_mark=mark)
 
     def fitted_to(self, numbers: Array) -> Numbers:
+        numbers = numbers[~np.isnan(numbers)]
+        if not len(numbers):
+            raise ValueError(f"no training row has a number for {quoted(self.name)}; pass --ignore")
         # The deviation of equal numbers is rounding error, which must not become the scale.
         spread = float(numbers.std()) if np.ptp(numbers) else 0.0
         return replace(self, mean=float(numbers.mean()), scale=spread or 1.0)
 
+    def gaps(self, numbers: Array) -> tuple[Array, str]:
+        """Which rows have a gap, and what fills it."""
+        return np.isnan(numbers), f"the training rows' mean, {self.mean:.6g}"
+
     def inputs(self, numbers: Array) -> Array:
-        return self.targets(numbers)[:, None]
+        return np.where(np.isnan(numbers), 0.0, self.targets(numbers))[:, None]
 
     def targets(self, numbers: Array) -> Array:
         return (numbers - self.mean) / self.scale
@@ -54,6 +77,7 @@ class Categories:
 
     name: str
     labels: Sequence[str]
+    fill: str | None = None  # for a gap, unless "" is a label: the commonest in training
 
     @property
     def width(self) -> int:
@@ -64,16 +88,32 @@ class Categories:
         name = table.find(self.name)
         cells, known = table.columns[name], {gist(label): i for i, label in enumerate(self.labels)}
         positions = {cell: known.get(gist(cell)) for cell in dict.fromkeys(cells)}
+        gaps = text_gaps(self.labels)
         for cell, position in positions.items():
-            if position is None:
+            if position is None and cell.casefold() in gaps:
+                positions[cell] = known.get("", GAP)
+            elif position is None:
                 problem = f"is not one of the known categories, {listed(self.labels)}"
                 raise table.bad_cell(name, cells.index(cell), problem)
         return np.array([positions[cell] for cell in cells])
 
     def fitted_to(self, positions: Array) -> Categories:
-        return self
+        counts = np.bincount(positions[positions != GAP], minlength=1)
+        return replace(self, fill=self.labels[int(counts.argmax())])
+
+    def gaps(self, positions: Array) -> tuple[Array, str]:
+        if "" in self.labels:
+            return positions == self.labels.index(""), "a category of their own"
+        return positions == GAP, f"the training rows' commonest, {quoted(self.fill or '')}"
 
     def inputs(self, positions: Array) -> Array:
+        if self.fill is not None:
+            positions = np.where(positions == GAP, self.labels.index(self.fill), positions)
+        elif GAP in positions:
+            raise ValueError(
+                f"column {quoted(self.name)} has a gap, and this model file is too old to know "
+                "what fills it; fill it in, or train the model again"
+            )
         return np.eye(self.width)[positions]
 
     def targets(self, positions: Array) -> Array:
@@ -92,6 +132,7 @@ class Preprocessing:
 
     features: Sequence[Column]
     target: Column
+    unnamed_columns: int = 0  # how many the training file had, if it had no header
 
     @property
     def width(self) -> int:
@@ -99,7 +140,18 @@ class Preprocessing:
 
     def inputs(self, table: Table) -> Array:
         """The matrix `X` for `nn.fit` and `nn.predict`."""
-        return encode(self.features, [column.read(table) for column in self.features])
+        values = [column.read(table) for column in self.features]
+        self.note_gaps(table, values)
+        return encode(self.features, values)
+
+    def note_gaps(self, table: Table, values: Sequence[Array]) -> None:
+        for column, part in zip(self.features, values, strict=True):
+            gaps, filling = column.gaps(part)
+            if count := int(gaps.sum()):
+                cells = counted(count, "missing cell")
+                table.notes.append(
+                    f"in column {quoted(column.name)}, filled {cells} with {filling}"
+                )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -107,11 +159,13 @@ class Preprocessing:
     @classmethod
     def from_dict(cls, saved: Any) -> Preprocessing:
         try:
-            return cls(
-                [_restore(**part) for part in saved["features"]], _restore(**saved["target"])
-            )
-        except (KeyError, TypeError, ValueError):
-            raise ValueError("the model file's description of its columns is damaged") from None
+            features = [_restore(**part) for part in saved["features"]]
+            target, unnamed = _restore(**saved["target"]), saved.get("unnamed_columns", 0)
+            if features and type(unnamed) is int and 0 <= unnamed <= MAX_COLUMNS:
+                return cls(features, target, unnamed)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            pass
+        raise ValueError("the model file's description of its columns is damaged")
 
 
 def encode(features: Sequence[Column], values: Sequence[Array]) -> Array:
@@ -136,11 +190,16 @@ def gist(label: str) -> str:
     )
 
 
-def _restore(name: Any, labels: Any = None, mean: Any = None, scale: Any = None) -> Column:
+def _restore(name: Any, **saved: Any) -> Column:
+    """Format 1 had no `fill` and no `decimal`, which then stay None."""
     if not isinstance(name, str):
         raise TypeError(name)
-    if isinstance(labels, list) and labels and all(isinstance(label, str) for label in labels):
-        return Categories(name, labels)
-    if math.isfinite(mean) and 0 < scale < math.inf:
-        return Numbers(name, mean, scale)
+    if isinstance(labels := saved.get("labels"), list):
+        texts = all(isinstance(label, str) for label in labels)
+        if texts and len(set(labels)) == len(labels) > 0 and saved.get("fill") in (None, *labels):
+            return Categories(name, **saved)
+    elif math.isfinite(saved["mean"]) and math.isfinite(saved["scale"]) and saved["scale"] > 0:
+        column = Numbers(name, **saved)
+        if column.decimal in (None, ".", ","):
+            return column
     raise ValueError(name)

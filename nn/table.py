@@ -6,18 +6,26 @@ import csv
 import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from stepgrad.nn.table_rows import ends_in_totals, is_sample
+
 MAX_BYTES = 50_000_000
 MAX_COLUMNS = 5_000
 HEADER_WITHIN = 100  # rows from the top
 SEPARATORS = "\t;,|"  # a table of one column counts as the first, so its commas split nothing
-TOTALS = ("total", "totals", "grandtotal", "sum", "合计", "总计")
 
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
+
+
+class NoHeader(ValueError):
+    def __init__(self, row: int, width: int) -> None:
+        super().__init__(f"the file seems to have no header: row {row} looks like a sample")
+        self.width = width
 
 
 @dataclass
@@ -30,6 +38,7 @@ class Table:
     decimal: str | None = None  # "." or ",", where the user has said which
     notes: list[str] = field(default_factory=list)
     proven_marks: dict[str, str | None] = field(default_factory=dict)  # by column, once looked for
+    has_header: bool = True  # if not, the columns are "column 1", "column 2" and so on
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -38,12 +47,25 @@ class Table:
         """The column that `name` means, whatever its case, spaces and underscores."""
         if name in self.columns:
             return name
+        if not self.has_header and f"column {name}" in self.columns:
+            return f"column {name}"
         matches = [other for other in self.columns if _plain(other) == _plain(name)]
         if len(matches) > 1:
             raise ValueError(f"{quoted(name)} could mean any of the columns {listed(matches)}")
         if not matches:
             raise _no_column(name, list(self.columns))
         return matches[0]
+
+    def leave_out(self, rows: set[int]) -> None:
+        """Drop the rows at these positions."""
+        kept = [index for index in range(len(self)) if index not in rows]
+        self.columns = {name: [cells[i] for i in kept] for name, cells in self.columns.items()}
+        self.row_numbers = [self.row_numbers[i] for i in kept]
+        self.refuse_totals()  # they may have stood above a footnote
+
+    def refuse_totals(self) -> None:
+        if ends_in_totals(list(self.columns.values())):
+            raise ValueError(f"row {self.row_numbers[-1]} holds totals, not a sample; remove it")
 
     def bad_cell(self, name: str, index: int, problem: str) -> ValueError:
         cell = self.columns[name][index]
@@ -52,11 +74,24 @@ class Table:
 
 
 def read_table(
-    path: str | Path, wanted: Sequence[str], encoding: str = "utf-8", decimal: str | None = None
+    path: str | Path,
+    wanted: Sequence[str],
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    has_header: bool | None = None,
 ) -> Table:
-    """The table in a file. Its header is the row that names the `wanted` columns."""
+    """The table in a file. Its header is the row that names the `wanted` columns.
+
+    Unless `has_header` says which it is, a header that looks like a sample is refused.
+    """
     text = _read_text(path, encoding)
-    separator, header_number, header = _find_header(text, wanted)
+    if has_header is False:
+        separator, first, cells = _find_first_sample(text)
+        header_number, header = first - 1, [f"column {n + 1}" for n in range(len(cells))]
+        model_row = f"row {first}"
+    else:
+        separator, header_number, header = _find_header(text, wanted, bool(has_header))
+        model_row = f"the header in row {header_number}"
     if len(header) > MAX_COLUMNS:
         raise ValueError(f"the table has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
     width = max(position for position, name in enumerate(header) if name) + 1
@@ -64,21 +99,20 @@ def read_table(
     flat: list[str] = []  # one long list is quicker to keep and to cut into columns than many rows
     for number, cells in _rows(text, separator):
         if number <= header_number:
-            above += number < header_number
+            above += number < header_number or has_header is False
             continue
         if len(cells) < width or any(cells[width:]):
-            raise ValueError(
-                f"row {number} has {counted(len(cells), 'cell')}, "
-                f"but the header in row {header_number} has {width}"
-            )
+            count = counted(len(cells), "cell")
+            raise ValueError(f"row {number} has {count}, but {model_row} has {width}")
         numbers.append(number)
         flat += cells[:width]
     if not numbers:
         raise ValueError(f"there are no data rows below the header in row {header_number}")
 
-    table = Table({}, numbers, separator, decimal)
+    table = Table({}, numbers, separator, decimal, has_header=has_header is not False)
     if above:
-        table.notes.append(f"skipped {counted(above, 'row')} above the header")
+        top = "header" if table.has_header else "table"
+        table.notes.append(f"skipped {counted(above, 'row')} above the {top}")
     if empty := numbers[-1] - header_number - len(numbers):
         table.notes.append(f"skipped {counted(empty, 'empty row')}")
     for position, name in enumerate(header[:width]):
@@ -89,7 +123,10 @@ def read_table(
             table.columns[name] = column
         elif any(column):
             table.notes.append(f"left out column {position + 1}: it has no name")
-    _refuse_totals(table)
+        if "\n" in "".join(column):  # two stray quotes can make one cell of several rows
+            row = next(n for n, cell in zip(numbers, column, strict=True) if "\n" in cell)
+            table.notes.append(f"column {quoted(name)} has cells of several lines, as in row {row}")
+    table.refuse_totals()
     return table
 
 
@@ -114,13 +151,14 @@ def _read_text(path: str | Path, encoding: str) -> str:
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that are not empty, without the spaces around their cells."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    source = io.StringIO(text, newline="").readlines()
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     number, lines = 0, 0
     try:
         for number, cells in enumerate(reader, 1):
             # A quote that is never closed takes the rows below into one cell without an error.
-            if reader.line_num > lines + 1 and any(_holds_rows(c, separator, cells) for c in cells):
-                raise ValueError(f"row {number} opens a quote that swallows the rows below it")
+            if reader.line_num > lines + 1:
+                _check_quotes("".join(source[lines : reader.line_num]), separator, number)
             lines = reader.line_num
             cells = list(map(str.strip, cells))
             if any(cells):
@@ -131,20 +169,44 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
         ) from None
 
 
-def _holds_rows(cell: str, separator: str, row: list[str]) -> bool:
-    return any(line.count(separator) >= len(row) - 1 for line in cell.splitlines()[1:])
+def _check_quotes(record: str, separator: str, number: int) -> None:
+    """A row may span lines if each quoted cell ends where its quote closes."""
+    lines = io.StringIO(re.sub(r'" +', '"', record), newline="")
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise ValueError(f"row {number} opens a quote that swallows the rows below it") from None
 
 
-def _find_header(text: str, wanted: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator and the row that together show the most wanted names."""
-    names, top = set(map(_plain, wanted)), text[:1_000_000]
-    candidates, errors = [], []
-    for separator in SEPARATORS:
-        rows: list[Row] = []
+def _top_rows(text: str) -> dict[str, list[Row]]:
+    """The first rows, as each separator would cut them."""
+    tops: dict[str, list[Row]] = {separator: [] for separator in SEPARATORS}
+    errors = []
+    for separator, rows in tops.items():
         try:
-            rows.extend(islice(_rows(top, separator), HEADER_WITHIN))
+            rows.extend(islice(_rows(text[:1_000_000], separator), HEADER_WITHIN))
         except ValueError as error:  # the wrong separator may be to blame
             errors.append(error)
+    if not any(tops.values()):
+        raise errors[0] if errors else ValueError("the file is empty")
+    return tops
+
+
+def _find_first_sample(text: str) -> tuple[str, int, list[str]]:
+    """The separator that cuts the most rows alike, and the first of those rows."""
+    candidates = []
+    for separator, rows in _top_rows(text).items():
+        widths = Counter(len(cells) for _, cells in rows)
+        for number, cells in rows:
+            rank = (widths[len(cells)] * (_filled(cells) > 1), -number)
+            candidates.append((rank, separator, number, cells))
+    return max(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _find_header(text: str, wanted: Sequence[str], trusted: bool) -> tuple[str, int, list[str]]:
+    """The separator and the row that together show the most wanted names."""
+    names, candidates = set(map(_plain, wanted)), []
+    for separator, rows in _top_rows(text).items():
         widest = max((_filled(cells) for _, cells in rows), default=0)
         for number, cells in rows:
             found = len(names.intersection(map(_plain, cells[:MAX_COLUMNS])))
@@ -153,10 +215,15 @@ def _find_header(text: str, wanted: Sequence[str]) -> tuple[str, int, list[str]]
             # A title may hold a wanted name too, but it does not span the table.
             rank = (found, 2 * _filled(cells) > widest > 1, -number, _filled(cells))
             candidates.append((rank, separator, number, cells))
-    if not candidates:
-        raise errors[0] if errors else ValueError("the file is empty")
     rank, separator, number, header = max(candidates, key=lambda candidate: candidate[0])
-    if not rank[0] and len(header) <= MAX_COLUMNS:
+    if len(header) > MAX_COLUMNS:
+        return separator, number, header
+    cut, start, row = (separator, number, header) if rank[0] else _find_first_sample(text)
+    below = (cells for n, cells in _rows(text, cut) if n > start)
+    asked_for = [place for place, cell in enumerate(row) if _plain(cell) in names]
+    if not trusted and is_sample(row, below, asked_for):
+        raise NoHeader(start, len(row))
+    if not rank[0]:
         raise _no_column(wanted[0], [name for name in header if name])
     return separator, number, header
 
@@ -168,12 +235,6 @@ def _is_data(number: int, cells: list[str], rows: list[Row]) -> bool:
     below = {place for n, other in rows if n > number for place in enumerate(other) if place[1]}
     has_number = any(re.fullmatch(r"-?\d[\d.,]*", cell) for cell in cells)
     return has_number or not below.isdisjoint(enumerate(cells))
-
-
-def _refuse_totals(table: Table) -> None:
-    name, cells = next(iter(table.columns.items()))
-    if len(cells) > 2 and _plain(cells[-1]).rstrip(":") in TOTALS and cells.count(cells[-1]) == 1:
-        raise table.bad_cell(name, -1, "marks a row of totals, which is not a sample; remove it")
 
 
 def _filled(cells: list[str]) -> int:

@@ -4,64 +4,58 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stepgrad.nn.table import Table
+from stepgrad.nn.table_cells import NO_NUMBER, as_number, marks_that_fit, present
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
 LARGEST = 1e150  # its square still fits in a float
+DOUBTFUL = "could have a decimal or a thousands mark; pass --decimal . or --decimal ,"
 
-
-def _number(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands} '\xa0\u202f]\d{{3}})+"
-    return re.compile(rf"[-+−]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+−]?\d+)?")
-
-
-NUMBER = {".": _number(".", ","), ",": _number(",", ".")}  # by decimal mark
-_TO_PYTHON = {
-    ".": str.maketrans("−", "-", ", '\xa0\u202f"),
-    ",": str.maketrans("−,", "-.", ". '\xa0\u202f"),
-}
-_WITH_UNIT = re.compile(r"([^\w]{0,3}?|[A-Z]{3} )[-−]?\d[\d.,]*+(\D{0,12})")  # $5, 5 kg, (5)
+# $5, R$ 5, EUR 5, <5, 5 kg, (5)
+_WITH_UNIT = re.compile(r"(\W{0,3}?|[A-Z]{1,3}[$£¥] ?|[A-Z]{3} )[-−]?\d[\d.,]*+(\D{0,12})")
+_CODE = re.compile(r"[A-Z][\w./ -]*\d{3}")  # PC 17599
 
 
 def is_numeric(cells: Sequence[str]) -> bool:
-    """Whether a column is meant as numbers: one typing slip must not turn it into categories."""
-    sample = cells[:: len(cells) // 100 + 1]
-    filled = _present(sample) or _present(cells)
-    others = [cell for cell in filled if not _marks_that_fit(cell)]
-    # Amounts that share a unit count too, so that they are refused and not taken for names.
-    if len(set(others)) > 2:
-        units = Counter(match.groups() for match in map(_WITH_UNIT.fullmatch, others) if match)
-        amounts = max(units.values(), default=0)
-    else:
-        amounts = 0
-    return bool(filled) and 2 * (len(others) - amounts) <= len(filled)
+    """Whether a column is meant as numbers: a slip or a unit must not turn it into categories."""
+    filled = present(cells[:: len(cells) // 500 + 1]) or present(cells)
+    texts = set(filled)
+    numbers = set(filter(marks_that_fit, texts))
+    codes = sum(bool(_CODE.fullmatch(text)) for text in texts - numbers)
+    if numbers and codes > max(2, len(texts) / 20):  # tickets, some of which are all digits
+        return False
+    units = {
+        text: unit.groups() for text in texts - numbers if (unit := _WITH_UNIT.fullmatch(text))
+    }
+    if len(numbers) > 2 or max(Counter(units.values()).values(), default=0) > 2:
+        numbers |= units.keys()
+    # Different texts count too, for most cells may be one text, such as <0.05.
+    mostly = 2 * sum(cell in numbers for cell in filled) >= len(filled) > 0
+    return mostly or (len(numbers) > 2 and 2 * len(numbers) > len(texts))
 
 
-def read_numbers(table: Table, name: str, advice: str = "") -> NDArray[np.float64]:
-    """A column as floats. The first cell that is not a number is named in a ValueError."""
+def read_numbers(
+    table: Table, name: str, advice: str = "", expected_mark: str | None = None
+) -> NDArray[np.float64]:
+    """A column as floats, with NaN in its gaps. Any other text is named in a ValueError."""
     cells = table.columns[name]
-    mark = table.decimal or _decimal_mark(table, name)
+    mark = decimal_mark(table, name, expected_mark) or "."
     numbers = _read_plain(cells, mark)
     if numbers is None:
-        for index, cell in enumerate(cells):
-            if cell.casefold() in MISSING:
-                raise table.bad_cell(
-                    name, index, "is a missing number; fill it in or remove the row"
-                )
-            if not NUMBER[mark].fullmatch(cell):
-                if _marks_that_fit(cell):
+        numbers = np.array([as_number(cell, mark) for cell in cells])
+        for index in np.flatnonzero(np.isnan(numbers)).tolist():
+            if cells[index].casefold() not in NO_NUMBER:
+                if marks_that_fit(cells[index]):
                     advice = f" with the decimal mark {mark!r}"
-                elif index == 0 and all(map(_WITH_UNIT.fullmatch, cells)):
-                    advice = "; save the column as plain numbers, without a unit or currency sign"
+                elif _WITH_UNIT.fullmatch(cells[index]):
+                    advice = f"; write plain numbers, without a unit or currency sign{advice}"
                 raise table.bad_cell(name, index, f"is not a number{advice}")
-        numbers = np.array([float(cell.translate(_TO_PYTHON[mark])) for cell in cells])
-    if abs(numbers).max() > LARGEST:
-        raise table.bad_cell(name, int(abs(numbers).argmax()), f"is past the limit of {LARGEST:g}")
+    if (too_large := abs(numbers) > LARGEST).any():
+        raise table.bad_cell(name, int(too_large.argmax()), f"is past the limit of {LARGEST:g}")
     return numbers
 
 
@@ -78,47 +72,49 @@ def _read_plain(cells: Sequence[str], mark: str) -> NDArray[np.float64] | None:
     return numbers if len(numbers) == len(cells) and np.isfinite(numbers).all() else None
 
 
-def _decimal_mark(table: Table, name: str) -> str:
-    """A column's own cells decide. Only if all are like 1,234 do the other columns have a say."""
+def decimal_mark(table: Table, name: str, expected: str | None = None) -> str | None:
+    """The mark of a column that has any. Only if all are like 1,234 does the rest have a say.
+
+    `expected` is the mark that the column had in training.
+    """
     cells = table.columns[name]
-    if not _has_mark("".join(cells)):
-        return "."
+    if table.decimal or not _has_mark("".join(cells)):
+        return table.decimal
     if proven := _proven_mark(table, name):
         return proven
-    doubtful = (i for i, cell in enumerate(cells) if _has_mark(cell) and _marks_that_fit(cell))
-    index = next(doubtful, None)
-    if index is None:
-        return "."
-    mark = "," if "," in cells[index] else "."
-    usual = "," if table.separator == ";" else "."
+    numbers = list(filter(marks_that_fit, cells))
+    doubtful = list(filter(_has_mark, numbers))
+    if not doubtful:
+        return None
+    if elsewhere := mark_of_file(table):
+        return elsewhere
+    shown = "," if "," in doubtful[0] else "."
+    usual = {",": ".", ";": ","}.get(table.separator)  # tabs go with either mark
+    if expected and usual in (expected, None):
+        return expected
+    # Whoever writes 950, and not 950.000, would write 1.5 and not 1.500.
+    grouped = len(doubtful) < len(numbers) and any(cell.endswith("0") for cell in doubtful)
+    if not expected and not grouped and shown == ("." if len(table.columns) == 1 else usual):
+        return shown
+    raise table.bad_cell(name, cells.index(doubtful[0]), DOUBTFUL)
+
+
+def mark_of_file(table: Table) -> str | None:
+    """The decimal mark that the user gave, or on which the columns agree."""
     if len(table.proven_marks) < len(table.columns):
-        for other in table.columns:
-            _proven_mark(table, other)
-    elsewhere = set(table.proven_marks.values()) - {None}
-    if mark in elsewhere or (not elsewhere and mark == usual):
-        return mark
-    if elsewhere == {usual}:
-        return usual
-    raise table.bad_cell(
-        name, index, "could have a decimal or a thousands mark; pass --decimal . or --decimal ,"
-    )
+        for name in table.columns:
+            _proven_mark(table, name)
+    marks = set(table.proven_marks.values()) - {None}
+    return table.decimal or (marks.pop() if len(marks) == 1 else None)
 
 
 def _proven_mark(table: Table, name: str) -> str | None:
     """The decimal mark of the column's first cell that can be read in one way only."""
     if name not in table.proven_marks:
-        readings = map(_marks_that_fit, filter(_has_mark, table.columns[name]))
+        readings = map(marks_that_fit, filter(_has_mark, table.columns[name]))
         table.proven_marks[name] = next((marks[0] for marks in readings if len(marks) == 1), None)
     return table.proven_marks[name]
 
 
-def _marks_that_fit(cell: str) -> list[str]:
-    return [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(cell)]
-
-
 def _has_mark(text: str) -> bool:
     return "." in text or "," in text
-
-
-def _present(cells: Iterable[str]) -> list[str]:
-    return [cell for cell in cells if cell.casefold() not in MISSING]

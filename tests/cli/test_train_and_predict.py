@@ -59,7 +59,7 @@ def test_classes_come_back_with_their_labels(run, train):
     assert (report["rows"], report["test_rows"], report["features"]) == (20, 4, ["weight", "coat"])
     assert report["test_accuracy"] > report["baseline_accuracy"] == 0.5
 
-    write("new.csv", "name;Coat;weight\nRex;long;19,5\nTom;short;2\n")
+    write("new.csv", "name;Coat;weight\nRex;long;19.5\nTom;short;2\n")
     header, rex, tom = rows_of(
         run("predict", "model.json", "new.csv", "--keep", "name", "--probabilities").out
     )
@@ -128,7 +128,7 @@ def test_text_in_the_predictions_stays_text(run, train):
         ("train absent.csv --target kind", "absent.csv"),
         ("train pets.csv", "--target"),
         ("train pets.csv --target breed", "no column 'breed'; the columns are 'weight', "),
-        ("train gap.csv --target kind", "row 3, column 'weight': the empty cell"),
+        ("train slip.csv --target kind", "row 3, column 'weight': 'heavy'"),
         ("train pets.csv --target kind --task regression", "row 2, column 'kind': 'cat'"),
         ("train pets.csv --target kind --ignore weight coat price", "no column to learn from"),
         ("train pets.csv --target kind --hidden 0", "--hidden"),
@@ -136,7 +136,7 @@ def test_text_in_the_predictions_stays_text(run, train):
         ("train pets.csv --target kind --test-size 20", "between 0 and 1"),
         ("train pets.csv --target kind -o pets.csv", "would overwrite the input"),
         ("train pets.csv --target kind -o nowhere/m.json", "there is no folder"),
-        ("predict model.json gap.csv", "row 3, column 'weight': the empty cell"),
+        ("predict model.json slip.csv", "row 3, column 'weight': 'heavy'"),
         ("predict model.json curly.csv", "row 2, column 'coat': 'curly' is not one of"),
         ("predict model.json narrow.csv", "no column 'coat'"),
         ("predict model.json pets.csv -o pets.csv", "would overwrite the input"),
@@ -147,7 +147,7 @@ def test_text_in_the_predictions_stays_text(run, train):
 def test_bad_input_gets_one_line(run, train, argv, cause):
     train("kind", "--epochs", "1")
     nn.save(nn.MLP(1, [1]), "bare.json")
-    write("gap.csv", PETS.replace("\n2.25", "\n") + "\n\n1,long,cat,1\n")
+    write("slip.csv", PETS.replace("\n2.25", "\nheavy") + "\n\n1,long,cat,1\n")
     write("curly.csv", PETS.replace("short", "curly"))
     write("narrow.csv", "weight,price\n1,2\n")
     out, err = run(*argv.split(), status=2)

@@ -39,7 +39,7 @@ def test_the_task_can_be_chosen():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["a", "", "a"], "row 3, column 'y': the empty cell is a missing class"),
+        (["NA", "", "?"], "missing in every row"),
         ([1, 2, "x"], "row 4, column 'y': 'x' is not a number; .*--task classification"),
         (["$1.50", "$2.50", "$4.00"], "row 2, .*without a unit or currency sign"),
         ([1.5, 1.5], "the same in every row"),
@@ -53,7 +53,12 @@ def test_a_target_that_cannot_be_learned_is_refused(cells, message):
 
 def test_columns_that_cannot_help_are_left_out_and_named():
     table = table_of(
-        Id=range(12), x=range(12), same=[1] * 12, blank=[""] * 12, name="abcdefghijkl", c="ab" * 6
+        Id=range(12),
+        x=np.arange(12) ** 2,
+        same=[1] * 12,
+        blank=[""] * 12,
+        name="abcdefghijkl",
+        c="ab" * 6,
     )
     features, _ = read_features(table, list(table.columns))
     assert features == [Numbers("x"), Categories("c", ["a", "b"])]

@@ -77,7 +77,7 @@ def test_a_quoted_cell_may_hold_separators_and_line_breaks(read):
         ("a,b,kind\n1,2,x\n\n1,y\n", "row 4 has 2 cells"),
         ('a,kind\n1,"x\n2,y\n3,z\n', "row 2 opens a quote"),
         ('a,kind\n1,"' + "x" * 200_000, "row 2 cannot be read"),
-        ("n,kind\na,1\nb,2\nTotal,3\n", "row 4, column 'n': 'Total' marks a row of totals"),
+        ("n,kind\na,1\nb,2\nTotal,3\n", "row 4 holds totals"),
         ("a,kind\n1,café\n".encode("cp1252"), "line 2 .* is not utf-8 text.*--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
@@ -105,8 +105,6 @@ def test_a_file_past_the_limit_is_refused(read, monkeypatch):
 @pytest.mark.parametrize(
     ("cell", "problem"),
     [
-        ("", "the empty cell is a missing number"),
-        ("NaN", "'NaN' is a missing number"),
         ("inf", "'inf' is not a number"),
         ("1_0", "'1_0' is not a number"),
         ("about 5", "'about 5' is not a number"),

@@ -7,8 +7,10 @@ import io
 import math
 import re
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,10 +18,10 @@ from stepgrad.cli import Parser
 from stepgrad.cli.tables import add_reading_options, check_output, print_notes
 from stepgrad.nn.files import write_atomically
 from stepgrad.nn.storage import load, load_preprocessing
-from stepgrad.nn.table import read_table
+from stepgrad.nn.table import NoHeader, Table, counted, listed, read_table
 
 if TYPE_CHECKING:
-    from stepgrad.nn.preprocessing import Array, Column
+    from stepgrad.nn.preprocessing import Array, Column, Preprocessing
 
 Columns = list[tuple[str, Sequence[str]]]
 
@@ -43,19 +45,27 @@ def main(argv: list[str]) -> int:
 
     # These load NumPy, which --help need not wait for.
     from stepgrad.nn.preprocessing import Preprocessing
+    from stepgrad.nn.table_numbers import mark_of_file
     from stepgrad.nn.training import predict
 
     saved = load_preprocessing(options.model)
     if saved is None:
         raise ValueError(f"{options.model} names no columns: it is not from `stepgrad train`")
     preprocessing = Preprocessing.from_dict(saved)
-    wanted = [column.name for column in preprocessing.features]
-    table = read_table(options.data, wanted, options.encoding, options.decimal)
+    model, table = load(options.model), _read(options, preprocessing)
     columns: Columns = [(name, table.columns[name]) for name in map(table.find, options.keep or ())]
-    outputs = predict(load(options.model), preprocessing.inputs(table))
-    columns += _answers(preprocessing.target, outputs, options.probabilities)
+    inputs = preprocessing.inputs(table)
+    try:
+        outputs = predict(model, inputs).reshape(len(inputs), preprocessing.target.width)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{options.model} is damaged: its network and columns differ") from error
 
-    text = _as_csv(columns)
+    # The answer is written as the question was, so that the same spreadsheet opens it.
+    marks = {getattr(column, "decimal", None) for column in preprocessing.features}
+    commas = "," in marks or any("," in "".join(cells) for _, cells in columns)
+    mark = mark_of_file(table) or ("," if commas and table.separator == ";" else ".")
+    columns += _answers(preprocessing.target, outputs, options.probabilities, mark)
+    text = _as_csv(columns, ";" if mark == "," else ",")
     if options.output:
         # Excel needs the byte-order mark to read anything but ASCII as UTF-8.
         write_atomically(options.output, text.encode("ascii" if text.isascii() else "utf-8-sig"))
@@ -65,31 +75,56 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _answers(target: Column, outputs: Array, probabilities: bool) -> Columns:
+def _read(options: Namespace, preprocessing: Preprocessing) -> Table:
+    """Columns go by name. If they had none in training, they may go by position."""
+    wanted, count = [c.name for c in preprocessing.features], preprocessing.unnamed_columns
+    read = partial(read_table, options.data, wanted, options.encoding, options.decimal)
+    if not count:
+        if options.header is False:
+            raise ValueError(f"this model needs a header with the columns {listed(wanted)}")
+        try:
+            return read(options.header)
+        except NoHeader as error:
+            with suppress(ValueError):  # the model's own names may be numbers
+                return read(True)
+            raise ValueError(f"{error}; add a row that names {listed(wanted)}") from None
+    table = read(bool(options.header))
+    if not table.has_header and len(table.columns) != count:
+        names = [f"column {n + 1}" for n in range(count)]
+        names = [name for name in names if name != preprocessing.target.name]
+        if len(table.columns) != len(names):
+            raise ValueError(
+                f"the file has {counted(len(table.columns), 'column')}; this model needs the "
+                f"{count} that it was trained on, or those without the target"
+            )
+        table.columns = dict(zip(names, table.columns.values(), strict=True))
+    return table
+
+
+def _answers(target: Column, outputs: Array, probabilities: bool, mark: str) -> Columns:
     import numpy as np
 
     from stepgrad.nn.preprocessing import Numbers
 
-    if outputs.size != len(outputs) * target.width:
-        raise ValueError("the model file is damaged: its outputs do not suit its target")
     heading, answers = f"predicted_{target.name}", target.decode(outputs).tolist()
     if isinstance(target, Numbers):
         if probabilities:
             raise ValueError("--probabilities needs a model of classes, and this is a regression")
         digits = 7 - math.floor(math.log10(target.scale))  # far finer than the model's error
-        return [(heading, [repr(round(amount, digits)) for amount in answers])]
+        return [(heading, [repr(round(amount, digits)).replace(".", mark) for amount in answers])]
     columns: Columns = [(heading, [target.labels[position] for position in answers])]
     if probabilities:
         shares = np.exp(outputs - np.logaddexp.reduce(outputs, axis=1, keepdims=True))
         for label, column in zip(target.labels, shares.T.tolist(), strict=True):
-            columns.append((f"probability_{label}", [f"{share:.6f}" for share in column]))
+            cells = [f"{share:.6f}".replace(".", mark) for share in column]
+            columns.append((f"probability_{label}", cells))
     return columns
 
 
-def _as_csv(columns: Columns) -> str:
+def _as_csv(columns: Columns, separator: str) -> str:
     text, as_text = io.StringIO(), cache(_as_text)
     cells = (map(as_text, (heading, *column)) for heading, column in columns)
-    csv.writer(text, lineterminator="\n").writerows(zip(*cells, strict=True))
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(zip(*cells, strict=True))
     return text.getvalue()
 
 

@@ -1,6 +1,7 @@
 """What `stepgrad train` and `stepgrad predict` share: options for reading, and care with output."""
 
 import sys
+from argparse import BooleanOptionalAction
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from stepgrad.cli import Parser
 def add_reading_options(parser: Parser) -> None:
     group = parser.add_argument_group("reading the file")
     group.add_argument("--encoding", default="utf-8", help="such as cp1252, gbk or utf-16")
+    group.add_argument(
+        "--header",
+        action=BooleanOptionalAction,
+        help="whether a row names the columns; without one, they go by number from 1",
+    )
     group.add_argument(
         "--decimal",
         choices=[".", ","],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from stepgrad.cli import Parser
 from stepgrad.cli.tables import add_reading_options, check_output, print_notes
 from stepgrad.nn.activations import BY_NAME
 from stepgrad.nn.arguments import non_negative, positive, whole_number
-from stepgrad.nn.table import counted, listed, quoted, read_table
+from stepgrad.nn.table import NoHeader, counted, listed, quoted, read_table
 
 if TYPE_CHECKING:
     from stepgrad.nn.table_training import Trained
@@ -21,28 +21,45 @@ if TYPE_CHECKING:
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     _check(options)
-    table = read_table(options.data, [options.target], options.encoding, options.decimal)
+    try:
+        table = read_table(
+            options.data, [options.target], options.encoding, options.decimal, options.header
+        )
+    except NoHeader as error:
+        raise ValueError(
+            f"{error}; pass --no-header and the target's column number, from 1 to {error.width}, "
+            f"as in --no-header --target {error.width} (or --header, if that row holds names)"
+        ) from None
 
     # These load NumPy, which --help and a mistyped name need not wait for.
+    from stepgrad.nn.preprocessing import Categories
     from stepgrad.nn.storage import save
     from stepgrad.nn.table_columns import read_features, read_target
     from stepgrad.nn.table_training import Settings, train_on_columns
 
     target_name = table.find(options.target)
     unused = {target_name, *map(table.find, options.ignore)}
-    target, answers, reason = read_target(table, target_name, options.task)
+    categorical = [table.find(name) for name in options.categorical]
+    target, answers, reason = read_target(
+        table, target_name, options.task, as_written=target_name in categorical
+    )
     features, values = read_features(
         table,
         [name for name in table.columns if name not in unused],
-        [table.find(name) for name in options.categorical],
+        categorical,
+        [table.find(name) for name in options.numeric],
+        classes=isinstance(target, Categories),
     )
     given = {field.name: getattr(options, field.name) for field in fields(Settings)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
     trained = train_on_columns(features, values, target, answers, settings)
+    trained.preprocessing.note_gaps(table, values)
 
     report = _report(trained)
     if options.output:
-        save(trained.model, options.output, trained.preprocessing.to_dict())
+        unnamed = 0 if table.has_header else len(table.columns)
+        columns = replace(trained.preprocessing, unnamed_columns=unnamed)
+        save(trained.model, options.output, columns.to_dict())
     if options.plots:
         from stepgrad.cli.train_plots import save_plots
 
@@ -55,7 +72,7 @@ def main(argv: list[str]) -> int:
 def _parser() -> Parser:
     parser = Parser("train")
     add = parser.add_argument
-    add("data", type=Path, help="a CSV file with a header row")
+    add("data", type=Path, help="a CSV file")
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("--task", choices=["classification", "regression"], help="default: judged by the target")
     add("-o", "--output", type=Path, metavar="FILE", help="save the model for `stepgrad predict`")
@@ -64,6 +81,7 @@ def _parser() -> Parser:
     columns: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
     add("--ignore", help="columns to leave out", **columns)
     add("--categorical", help="columns of categories that look like numbers", **columns)
+    add("--numeric", help="measurements to keep though they look like row numbers", **columns)
     add = parser.add_argument_group("training").add_argument
     add("--hidden", type=int, nargs="*", metavar="N", help="hidden layer sizes (default: 16 16)")
     add("--activation", choices=BY_NAME, metavar="NAME", help="such as tanh (default: relu)")
