@@ -119,7 +119,18 @@ class _Reader:
                     raise ValueError(f"{unused!r} is never used; name it, as in u = a*b; u + 1")
                 case _:
                     raise ValueError("the left of = must be one name, as in u = a*b")
+        self.refuse_unused(statements)
         return result if isinstance(result, Value) else constant(result)
+
+    def refuse_unused(self, statements: list[list[str]]) -> None:
+        """The output is the last statement. An unused variable shows, with its gradient of 0."""
+        used = {token for tokens in statements[:-1] for token in tokens[2:]} | {*statements[-1]}
+        for name, *rest in statements[:-1]:
+            if name not in used and name not in self.variables:
+                raise ValueError(
+                    f"{' '.join([name, *rest])[:60]!r} is never used: the result is the last "
+                    f"statement, so use {name} there or leave it out"
+                )
 
     def token(self, node: ast.Name) -> str:
         return self.tokens[int(node.id[1:])]

@@ -28,6 +28,7 @@ NAME = r"[^\W\d][\w\u0300-\u036f']*"
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 TOKEN = re.compile(rf"{NUMBER}|{NAME}|\*\*|//|[<>=!]=|\n|\S")
 SYMBOLS = {"**", "<=", ">=", *"+-*/^<>=,;\n()[]{}"}
+INFIX = {"**", *"+-*/^="}
 
 
 def plain(text: str) -> str:
@@ -67,7 +68,7 @@ def _unsupported(token: str) -> ValueError:
 
 def statements_of(text: str) -> list[list[str]]:
     """The tokens of each statement, with the brackets checked."""
-    statements: list[list[str]] = [[]]
+    lines: list[list[str]] = [[]]
     opened: list[str] = []
     for token in TOKEN.findall(plain(text)):
         if token not in SYMBOLS and not _is_operand(token):
@@ -78,13 +79,28 @@ def statements_of(text: str) -> list[list[str]]:
                 raise too_deep()
         elif token in BRACKETS.values() and not (opened and BRACKETS[opened.pop()] == token):
             raise ValueError(f"the bracket {token!r} has no partner")
-        if token in (";", "\n") and not opened:
-            statements.append([])
-        elif token != "\n":
-            statements[-1].append(token)
+        if token != "\n":
+            lines[-1].append(token)
+        unfinished = opened or (lines[-1] and lines[-1][-1] in INFIX)
+        if token in (";", "\n") and not unfinished:
+            lines.append([])
     if opened:
         raise ValueError(f"the bracket {opened[-1]!r} is never closed")
-    return [tokens for tokens in statements if tokens]
+    statements: list[list[str]] = []
+    for line in filter(None, lines):
+        if statements and _continues(statements[-1], line):
+            statements[-1] += line
+        else:
+            statements.append(line)
+    trimmed = [tokens[:-1] if tokens[-1] == ";" else tokens for tokens in statements]
+    return [tokens for tokens in trimmed if tokens]
+
+
+def _continues(statement: list[str], line: list[str]) -> bool:
+    """A line that starts with an operator goes on from the last, but not `-u` after `u = ...`."""
+    uses_result = statement[1:2] == ["="] and statement[0] in line
+    stands_alone = line[0] in "+-" and uses_result
+    return line[0] in INFIX and statement[-1] != ";" and not stands_alone
 
 
 def _is_operand(token: str) -> bool:
@@ -97,7 +113,7 @@ def too_deep() -> ValueError:
 
 def _check_neighbours(tokens: list[str]) -> None:
     """`1/2x` means two things to two readers, so a product always needs its sign."""
-    for left, right in pairwise(tokens):
+    for position, (left, right) in enumerate(pairwise(tokens)):
         is_name = re.fullmatch(NAME, left)
         ends = _is_operand(left) or left in BRACKETS.values()
         if is_name and right in BRACKETS:
@@ -105,18 +121,33 @@ def _check_neighbours(tokens: list[str]) -> None:
                 raise ValueError(f"{left}{right}...{BRACKETS[right]} is not supported; use (...)")
         elif ends and (_is_operand(right) or right in BRACKETS):
             if ALIASES.get(left, left) in RULES:
-                raise ValueError(f"{left} needs brackets: write {left}({right})")
+                # In `sin 2x` or `sin x^2`, only the writer knows where the input ends.
+                inside = "..." if tokens[position + 2 :] else right
+                raise ValueError(f"{left} needs brackets: write {left}({inside})")
+            advice = f"for a product, write {left}*{right}"
+            if re.fullmatch(NUMBER, left) and re.fullmatch(NUMBER, right):
+                advice = "write a number without spaces, and a product with *"
+            elif is_name and len(left) > 2:  # such as `sinh x` or `log2 x`
+                advice = f"a function needs brackets, and a product is written {left}*{right}"
+            raise ValueError(f"an operator is missing between {left!r} and {right!r}; {advice}")
+
+
+def _check_powers_of_functions(tokens: list[str]) -> None:
+    """Refuse `sin^2 x`, `sin²(x)` and `sin^{-1} x`. A variable named `max` may have a power."""
+    power = r"(\S+) (?:\^|\*\*) ([-+] )?([(\[{] [^()\[\]{}]* [)\]}]|[\w.]+) (?=[\w.(\[{])"
+    for name, sign, exponent in re.findall(power, " ".join(tokens)):
+        if ALIASES.get(name, name) in RULES:
+            exponent = (sign + exponent.strip("()[]{}")).replace(" ", "")
+            shown = exponent if _is_operand(exponent) else f"({exponent})"
+            caution = f", which is 1/{name}(x) and not the inverse" if exponent == "-1" else ""
             raise ValueError(
-                f"an operator is missing between {left!r} and {right!r}; "
-                f"for a product, write {left}*{right}"
+                f"a power of {name} is ambiguous; write it as in {name}(x)^{shown}{caution}"
             )
 
 
 def syntax_tree(tokens: list[str]) -> ast.stmt:
     """Python parses a copy in which token 7 is `t7`, so any name will do, `lambda` included."""
-    for name in re.findall(r"(\w+) \^ (?:\( [^()]* \)|\w+) \(", " ".join(tokens)):
-        if ALIASES.get(name, name) in RULES:
-            raise ValueError(f"a power of {name} is ambiguous; write it as in {name}(x)^2")
+    _check_powers_of_functions(tokens)
     _check_neighbours(tokens)
     if "=" in tokens and tokens[tokens.index("=") - 1] == ")":
         raise ValueError("the left of = must be one name: write f = x^2 for f(x) = x^2")
