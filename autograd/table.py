@@ -8,6 +8,7 @@ derivatives on Values, the formulas in walkthroughs, and machine code. `Rule` ex
 
 import math
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -196,9 +197,17 @@ gelu = rule(
 # Sums of any length. `dot` takes x1..xn, then y1..yn, then perhaps a bias.
 
 
+class _PlainFloat(float):
+    """From Python 3.12, `sum` corrects its rounding, unless it starts from a subclass of float."""
+
+
+# Adding plainly from left to right gives the same bits on every version of Python.
+_ZERO = _PlainFloat() if sys.version_info >= (3, 12) else 0.0
+
+
 def _dot(*inputs: float) -> float:
     n = len(inputs) // 2
-    out: float = sum(map(operator.mul, inputs, inputs[n : 2 * n]), 0.0)
+    out: float = sum(map(operator.mul, inputs, inputs[n : 2 * n]), _ZERO) if n else 0.0
     if len(inputs) % 2:
         out += inputs[-1]
     return out if math.isfinite(out) else _exact_dot(inputs[:n], inputs[n : 2 * n], inputs[2 * n :])
@@ -210,7 +219,7 @@ def _dot_partials(out: Number, *inputs: Number) -> tuple[Number, ...]:
 
 
 def _total(*terms: float) -> float:
-    out = sum(terms, 0.0)
+    out = sum(terms, _ZERO) if terms else 0.0
     return out if math.isfinite(out) else _exact_dot((), (), terms)
 
 

@@ -185,3 +185,10 @@ def test_whole_powers_are_smooth_at_zero_and_below(x, n):
 def test_kinks_follow_pytorch(f, x, slopes):
     inputs = [Value(a) for a in x]
     assert grad(f(*inputs), inputs) == slopes
+
+
+def test_sums_add_from_left_to_right_on_every_python():
+    total, dot, terms = stepgrad.total, stepgrad.dot, [1e16, 1.0, -1e16]
+    assert total(terms) == dot(terms, [1, 1, 1]) == (1e16 + 1.0) - 1e16 == 0
+    assert total([Value(0.1)] * 10).data == 0.9999999999999999
+    assert {type(total([])), type(dot([], [])), type(total([1]))} == {float}
