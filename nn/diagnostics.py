@@ -10,12 +10,22 @@ import numpy as np
 
 from stepgrad.autograd.drawing.text import printable
 from stepgrad.autograd.rule import NumericalError
-from stepgrad.nn.losses import Loss
+from stepgrad.nn.losses import (
+    Loss,
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    hinge,
+)
 from stepgrad.nn.module import Module
+from stepgrad.nn.outputs import WrongOutputs, is_weighted_sum
 from stepgrad.nn.probe import SAMPLES, LayerProbe, Probe, probe, size
 from stepgrad.nn.rows import as_rows, is_ragged
 
 REMEDIES = {
+    "outputs that do not suit the loss": "leave the last layer without an activation for a loss "
+    "that takes logits or scores, and end it with a sigmoid for binary_cross_entropy",
+    "no activations": "give the hidden layers an activation, such as ReLU or tanh",
     "vanishing gradients": "use ReLU or tanh with He or Xavier starting weights, fewer layers, "
     "BatchNorm, Residual blocks or, in a recurrent network, an LSTM cell",
     "exploding gradients": "start from smaller weights (He or Xavier) and scale the inputs and "
@@ -25,6 +35,8 @@ REMEDIES = {
     "saturated units": "scale the inputs, start from smaller weights (Xavier), or add BatchNorm",
     "identical neurons": "start the weights at random; only the biases may start at zero",
 }
+
+UNSUITED = "outputs that do not suit the loss"
 
 SHRINKS, GROWS = 1e-3, 1e3  # a layer's gradient over the last layer's
 HUGE = 1e4  # a parameter's gradient
@@ -71,13 +83,17 @@ class Diagnosis(list[Finding]):
 def diagnose(
     model: Module, X: Any, y: Any = None, *, loss: Loss | None = None, samples: int = SAMPLES
 ) -> Diagnosis:
-    """Look for vanishing or exploding gradients, dead or saturated units and identical neurons.
+    """Look for each kind of fault in `REMEDIES`, such as vanishing gradients or dead units.
 
     It measures one pass over at most `samples` rows, and leaves the model as it was.
     """
     try:
         measured = probe(model, X, y, loss, samples)
+    except WrongOutputs as error:
+        return Diagnosis([Finding(UNSUITED, "the outputs", str(error).partition("; ")[0])])
     except NumericalError as error:
+        if loss is binary_cross_entropy and "predictions from 0 to 1" in str(error):
+            return Diagnosis([_not_probabilities()])
         # Overflow shows as huge operands. Anything else, like log(0), is an error in the model.
         if not isinstance(error.__cause__, OverflowError) and "e+" not in str(error):
             raise
@@ -96,7 +112,33 @@ def diagnose(
             told.update((layer.depth, twin.units) for twin in twins)
             findings += twins
     findings += _gradient_flow(measured, explained=bool(findings))
+    if not fits:
+        findings[:0] = [*_unsuited(measured, loss), *_collapsed(measured)]
     return findings
+
+
+def _not_probabilities() -> Finding:
+    detail = "binary_cross_entropy takes probabilities, but nothing keeps them from 0 to 1"
+    return Finding(UNSUITED, "the outputs", detail)
+
+
+def _unsuited(measured: Probe, loss: Loss | None) -> Iterator[Finding]:
+    """What the losses let through, as it does train, though badly."""
+    ends = {output.op for output in measured.outputs}
+    if loss is binary_cross_entropy and all(map(is_weighted_sum, measured.outputs)):
+        yield _not_probabilities()
+    elif loss in (binary_cross_entropy_with_logits, cross_entropy, hinge):
+        if ends == {"relu"}:
+            yield Finding(UNSUITED, "the outputs", "a ReLU keeps them from going below 0")
+        elif ends == {"tanh"} and loss is not hinge:
+            yield Finding(UNSUITED, "the outputs", "a tanh keeps the logits between -1 and 1")
+
+
+def _collapsed(measured: Probe) -> Iterator[Finding]:
+    *hidden, last = measured.main_path
+    if measured.linear and hidden and not any(layer.activation for layer in hidden):
+        detail = "only sums lie between these layers, so together they can do no more than one"
+        yield Finding("no activations", f"{hidden[0].name} to {last.name}", detail)
 
 
 def _are_labels(y: Any) -> bool:

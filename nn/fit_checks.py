@@ -1,18 +1,20 @@
 """What `fit` and `predict` refuse before any work is done."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from stepgrad.autograd.mode import RECORD, current_mode
+from stepgrad.autograd.mode import RECORD, Mode, current_mode, using
+from stepgrad.autograd.value import Value
 from stepgrad.nn.engine import Task, predict_eagerly
 from stepgrad.nn.engine_choice import ENGINES
 from stepgrad.nn.layers import Embedding
 from stepgrad.nn.module import Module
 from stepgrad.nn.normalization import BatchNorm
 from stepgrad.nn.optimizers import Optimizer
-from stepgrad.nn.rows import Rows, as_examples, is_ragged
+from stepgrad.nn.rows import Rows, as_examples, as_samples, is_ragged
 from stepgrad.nn.samples import flatten
 
 
@@ -30,10 +32,28 @@ def check_loss_and_optimizer(model: Module, loss: object, optimizer: object) -> 
         raise TypeError(f"loss must be a function such as nn.mse, not {loss!r}")
     if not isinstance(optimizer, Optimizer):
         raise TypeError(f"optimizer must be like nn.Adam(model.parameters()), not {optimizer!r}")
-    if set(optimizer.params).isdisjoint(model.parameters()):
+    optimizer.follow(between_passes=True)
+    _check_reach(model, optimizer)
+
+
+def _check_reach(model: Module, optimizer: Optimizer) -> None:
+    """Training only some parameters is a choice, unless the others were not there to choose."""
+    held, params = set(optimizer.params), model.parameters()
+    if held.isdisjoint(params):
         raise ValueError(
             "the optimizer holds none of this model's parameters; "
             "make a new one from model.parameters()"
+        )
+    left_out = [value for value in params if value not in held]
+    newer = [value for value in left_out if value.created > optimizer._made]
+    chose_a_part = len(newer) < len(left_out) or model._made < optimizer._made
+    if chose_a_part and held.issubset(params):
+        return
+    if missed := optimizer.unclaimed([value for value in newer if value.role == "parameter"]):
+        raise ValueError(
+            f"{len(missed)} of the model's parameters, such as {missed[0].label!r}, were made "
+            "after the optimizer and would never train; make the optimizer once the model is "
+            "whole, from model.parameters() or from the part that you want to train"
         )
 
 
@@ -92,3 +112,21 @@ def check_batches(task: Task) -> None:
             f"BatchNorm needs two or more samples in each batch, but {len(task.inputs)} rows in "
             f"batches of {task.batch_size} leave a batch of one; choose another batch_size"
         )
+
+
+class _DryRun(Mode):
+    """Draws no random number, and moves no running statistic."""
+
+    def uniform(self, generator: Any) -> float:
+        return 0.5
+
+    def write(self, value: Value, new: Any) -> None:
+        pass
+
+
+def check_outputs(task: Task) -> None:
+    """Let the loss see one real graph of a model that is compiled, and so has no other effects."""
+    rows = slice(task.batch_size if task.model.couples_samples else 1)
+    with using(_DryRun()), suppress(ArithmeticError):  # training reports those, with advice
+        outputs = task.model.batch(as_samples(task.inputs[rows]))
+        task.loss(outputs[0], as_samples(task.targets[rows])[0])

@@ -12,6 +12,7 @@ from stepgrad.autograd.functions import dot, pick, total
 from stepgrad.autograd.rule import NumericalError, where
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import below_largest
+from stepgrad.nn.outputs import refuse_probabilities, refuse_rectified
 from stepgrad.nn.samples import flatten
 
 Loss = Callable[[Any, Any], Value]
@@ -80,7 +81,9 @@ def half_sse(prediction: Any, target: Any) -> Value:
 @_accepts("labels -1 and 1 (for labels 0 and 1, pass 2*y - 1)", lambda y: abs(y) == 1)
 def hinge(prediction: Any, target: Any) -> Value:
     """max(0, 1 - label × score), for labels -1 and 1."""
-    return _mean([(1 - label * score).relu() for score, label in _pairs(prediction, target)])
+    pairs = _pairs(prediction, target)
+    refuse_probabilities([score for score, _ in pairs], "hinge", "scores of either sign", "")
+    return _mean([(1 - label * score).relu() for score, label in pairs])
 
 
 def _surprise(p: Value, y: Value) -> Value:
@@ -94,6 +97,7 @@ def _surprise(p: Value, y: Value) -> Value:
 def binary_cross_entropy(prediction: Any, target: Any) -> Value:
     """-(y log p + (1 - y) log(1 - p)) for a probability p, such as a sigmoid's output."""
     pairs = _pairs(prediction, target)
+    refuse_rectified([p for p, _ in pairs])
     try:
         return _mean([_surprise(p, y) for p, y in pairs])
     except NumericalError as error:
@@ -106,13 +110,19 @@ def binary_cross_entropy(prediction: Any, target: Any) -> Value:
 @_between_0_and_1
 def binary_cross_entropy_with_logits(prediction: Any, target: Any) -> Value:
     """The same for p = sigmoid(z). It simplifies to softplus(z) - y z, which cannot overflow."""
-    return _mean([z.softplus() - y * z for z, y in _pairs(prediction, target)])
+    pairs, advice = _pairs(prediction, target), ", or use binary_cross_entropy"
+    refuse_probabilities(
+        [z for z, _ in pairs], "binary_cross_entropy_with_logits", "logits", advice
+    )
+    return _mean([z.softplus() - y * z for z, y in pairs])
 
 
 def cross_entropy(prediction: Any, target: Any) -> Value:
     """-log softmax(logits)[target], for a class index counted from 0."""
-    logits, index = below_largest(flatten(prediction)), flatten(target)
-    _check_class_shape(len(logits), len(index))
+    outputs, index = flatten(prediction), flatten(target)
+    _check_class_shape(len(outputs), len(index))
+    refuse_probabilities(outputs, "cross_entropy", "logits", ", as the loss applies softmax itself")
+    logits = below_largest(outputs)
     return total([z.exp() for z in logits]).log() - pick(logits, index[0])  # type: ignore[no-any-return]
 
 

@@ -6,6 +6,7 @@ from abc import ABCMeta
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
+from weakref import WeakKeyDictionary, ref
 
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.rule import NumericalError, finite_float
@@ -13,6 +14,9 @@ from stepgrad.autograd.value import Value
 
 Path = tuple[Any, ...]  # the attribute names, positions and keys that lead to something
 Place = tuple[Any, Path, Any]  # a Value or Module, the path to what holds it, and its key there
+
+# For a parameter, the Modules whose list of parameters it has headed. See following.py.
+_listers: WeakKeyDictionary[Value, dict[int, ref[Module]]] = WeakKeyDictionary()
 
 
 def parameter(number: float, label: str = "") -> Value:
@@ -31,6 +35,9 @@ class _NamesItsParts(ABCMeta):
         places = module.places()
         _adopt_starting_values(places, started)
         module._name(places)
+        vars(module)["_made"] = started
+        if cls.parameters is not Module.parameters:  # type: ignore[attr-defined]
+            _sign(module, (item for item, _, _ in places if _is_parameter(item)))
         return module
 
 
@@ -42,6 +49,7 @@ class Module(metaclass=_NamesItsParts):
     """
 
     training = True
+    _made = 0  # when, on the clock of `Value.created`
     _stateful = frozenset[str]()  # the attributes that held Values when `name_parts` last ran
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -61,11 +69,15 @@ class Module(metaclass=_NamesItsParts):
 
     def parameters(self) -> list[Value]:
         """Each parameter once, however often it is used."""
-        return list({item: None for item, _, _ in self.places() if _is_parameter(item)})
+        found = list({item: None for item, _, _ in self.places() if _is_parameter(item)})
+        _sign(self, found)
+        return found
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, with its path of attributes, such as `layers.0.neurons.1.b`."""
-        return [(name, leaf) for name, leaf in self.named_leaves() if _is_parameter(leaf)]
+        named = [(name, leaf) for name, leaf in self.named_leaves() if _is_parameter(leaf)]
+        _sign(self, (leaf for _, leaf in named))
+        return named
 
     def named_leaves(self) -> list[tuple[str, Value]]:
         """The parameters, and constants such as running statistics.
@@ -199,6 +211,17 @@ def in_mode(model: Module, training: bool) -> Iterator[None]:
     finally:
         for module, mode in before:
             module.training = mode
+
+
+def _sign(module: Module, parameters: Iterable[Value]) -> None:
+    if (first := next(iter(parameters), None)) is not None:
+        _listers.setdefault(first, {})[id(module)] = ref(module)
+
+
+def listed_by(first: Value) -> list[Module]:
+    """The Modules that have given out a list of parameters that starts with this one."""
+    modules = [module() for module in list(_listers.get(first, {}).values())]
+    return [module for module in modules if module is not None]
 
 
 def dotted(path: Path, key: Any) -> str:

@@ -1,24 +1,28 @@
 """Optimisers: each is one formula for one parameter. The formulas are PyTorch's."""
 
 from collections.abc import Iterable
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
+from weakref import WeakValueDictionary
 
 from stepgrad.autograd.mode import current_mode
 from stepgrad.autograd.rule import NumericalError
 from stepgrad.autograd.table import sqrt
 from stepgrad.autograd.value import Value
 from stepgrad.nn.arguments import non_negative, positive
+from stepgrad.nn.following import Follower
 from stepgrad.nn.regularizers import distinct
 
 Number = Any  # a float, or a Value while the compiler traces the formula
 State = tuple[Number, ...]
 
+_alive: WeakValueDictionary[int, "Optimizer"] = WeakValueDictionary()
+
 
 class Optimizer:
     """Subclass it, set `state_size`, and write `update`.
 
-    params  the parameters, each once
+    params  the parameters, each once; given all of a Module's, it follows changes to that Module
     state   for each parameter, `state_size` numbers that are kept between steps; zeros at first
     steps   how many steps have been taken
     """
@@ -34,6 +38,31 @@ class Optimizer:
                 raise ValueError(f"{value!r} is a {value.role}, so it cannot be trained")
         self.state: list[State] = [(0.0,) * self.state_size] * len(self.params)
         self.steps = 0
+        self._follower = Follower(self.params)
+        self._made: float = Value(0.0).created
+        _alive[id(self)] = self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: item for name, item in vars(self).items() if name != "_follower"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _follower=Follower([]), _made=inf)  # a copy keeps to its list
+
+    def follow(self, between_passes: bool = False) -> None:
+        """Take on the parameters that the model has gained, in place of any that it has lost."""
+        come, gone = self._follower.changes(between_passes)
+        if come:
+            states = dict(zip(self.params, self.state, strict=True))
+            for value in self.unclaimed(come):
+                states.setdefault(value, (0.0,) * self.state_size)
+            self.params = [value for value in states if value not in gone]
+            self.state = [states[value] for value in self.params]
+
+    def unclaimed(self, values: list[Value]) -> list[Value]:
+        """Those that no optimiser made after this one trains."""
+        later = [other for other in list(_alive.values()) if other._made > self._made]
+        claimed = {value for other in later for value in other.params}
+        return [value for value in values if value not in claimed]
 
     @property
     def steps(self) -> int:
@@ -54,6 +83,7 @@ class Optimizer:
 
     def step(self) -> None:
         """Update every parameter, or none if a result is not finite."""
+        self.follow()
         step, numbers, states = self.steps + 1, [], []
         for value, old in zip(self.params, self.state, strict=True):
             try:
@@ -80,6 +110,7 @@ class Optimizer:
         self.state, self.steps = states, step
 
     def zero_grad(self) -> None:
+        self.follow()
         for value in self.params:
             value._grad = 0.0
 

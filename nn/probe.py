@@ -10,6 +10,7 @@ from __future__ import annotations
 import copy
 import random
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 
 from stepgrad.autograd.backward import gradients, topological_order
 from stepgrad.autograd.functions import dot, total
+from stepgrad.autograd.mode import Mode, using
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import RECTIFIERS
@@ -57,6 +59,8 @@ class Probe:
     layers: list[LayerProbe]  # from the inputs to the outputs
     loss: float | None  # the mean over the samples
     parameter_grads: dict[str, float]
+    outputs: list[Value]  # of every sample
+    linear: bool  # whether nothing bends the numbers on their way from one weight to another
 
     @property
     def main_path(self) -> list[LayerProbe]:
@@ -74,6 +78,20 @@ class _Trail(NamedTuple):
     counted: bool = False  # whether `depth` includes that weight's layer yet
 
 
+class _NoticesBranches(Mode):
+    """A ReLU written with `if` or `max` leaves no node, but it must look at the number."""
+
+    looked = False
+
+    def read(self, value: Value) -> float:
+        self.looked = True
+        return super().read(value)
+
+    def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
+        self.looked = True
+        return super().compare(test, a, b)
+
+
 def probe(
     model: Module, X: Any, y: Any = None, loss: Loss | None = None, samples: int = SAMPLES
 ) -> Probe:
@@ -86,7 +104,8 @@ def probe(
     inputs, answers = (as_inputs(X),) * 2 if y is None else as_examples(X, y)
     rows, targets = _sample(inputs, answers, samples)
     model = copy.deepcopy(model).train()  # a pass would move running statistics and random draws
-    predictions = model.batch(rows)
+    with using(branches := _NoticesBranches()):
+        predictions = model.batch(rows)
     outputs = flatten(predictions)
     if loss is None:
         signs = random.Random(0).choices([-1.0, 1.0], k=len(outputs))
@@ -104,6 +123,8 @@ def probe(
         layers,
         cost.data / len(rows) if loss else None,
         {name: grads.get(value, 0.0) / len(rows) for name, value in named.items()},
+        outputs,
+        not branches.looked and _is_linear(outputs, set(named.values())),
     )
 
 
@@ -119,6 +140,34 @@ def _sample(rows: Rows, targets: Rows, samples: int) -> tuple[list[Any], list[An
     count = min(whole_number("samples", samples), len(rows))
     chosen = random.Random(0).sample(range(len(rows)), count)
     return as_samples(rows[chosen]), as_samples(targets[chosen])
+
+
+def _is_linear(outputs: list[Value], parameters: set[Value]) -> bool:
+    weighted: set[Value] = set()  # the results that a parameter has had a part in
+    bent: set[Value] = set()
+    for node in topological_order(total(outputs)):
+        inputs = node.inputs
+        if not bent.isdisjoint(inputs):
+            if not parameters.isdisjoint(inputs):
+                return False
+            bent.add(node)
+        elif not weighted.isdisjoint(inputs) and _bends(node, weighted):
+            bent.add(node)
+        if not (weighted.isdisjoint(inputs) and parameters.isdisjoint(inputs)):
+            weighted.add(node)
+    return True
+
+
+def _bends(node: Value, weighted: set[Value]) -> bool:
+    if node.scope and node.scope.kind == "batchnorm":  # once trained, it only scales and shifts
+        return False
+    if node.op in ("mul", "dot"):
+        half = len(node.inputs) // 2
+        pairs = zip(node.inputs[:half], node.inputs[half:], strict=False)
+        return any(map(weighted.issuperset, pairs))
+    if node.op == "truediv":
+        return node.inputs[1] in weighted
+    return node.op not in ("add", "sub", "neg", "total", "copy")
 
 
 def _enclosing(node: Value) -> Scope | None:

@@ -18,6 +18,7 @@ from stepgrad.nn.fit_checks import (
     check_batches,
     check_loss_and_optimizer,
     check_model_and_engine,
+    check_outputs,
     check_rows,
     validation_rows,
 )
@@ -85,6 +86,8 @@ def fit(
                 _reseed_dropout(model, seed)
             build = partial(_compiled_engine, task, history, bar.report)
             compiled = compiled_or_none(engine, model, inputs, epochs, task.batch_size, build)
+            if compiled:
+                check_outputs(task)
             with closing(compiled or EagerEngine(task, history, bar.report)) as trainer:
                 _train(trainer, epochs, _orders(task, shuffle, seed))
     except NumericalError as error:
