@@ -37,7 +37,7 @@ def grad(output: Value, inputs: Iterable[Value], create_graph: bool = False) -> 
     for x in (output, *inputs):
         if not isinstance(x, Value):
             raise TypeError(f"grad takes a Value and a list of Values, not {type(x).__name__}")
-    if not create_graph:
+    if not gives_values((), create_graph):
         return _gradient_numbers(output, inputs)
     try:
         return gradient_graphs(output, inputs)

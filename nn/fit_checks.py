@@ -57,6 +57,23 @@ def _check_reach(model: Module, optimizer: Optimizer) -> None:
         )
 
 
+def remember_columns(model: Module, X: Any) -> None:
+    if in_fitted_order(model, X) is not X:
+        raise ValueError(
+            f"the model was fitted on the columns {list(model._columns)}, but X has them in "
+            f"another order; pass X[{list(model._columns)}]"
+        )
+    if hasattr(X, "columns"):
+        vars(model)["_columns"] = tuple(X.columns)
+
+
+def in_fitted_order(model: Module, X: Any) -> Any:
+    """A frame of the columns that the model was fitted on, in the order that it knows."""
+    names, fitted = tuple(getattr(X, "columns", ())), model._columns
+    shuffled = names != fitted and len(names) == len(fitted) == len({*names} & {*fitted})
+    return X[list(fitted)] if shuffled else X
+
+
 def validation_rows(pair: Any, X: Any) -> tuple[Rows, Rows]:
     if not isinstance(pair, (tuple, list)) or len(pair) != 2:
         raise ValueError("validation must be a pair (X, y)")

@@ -6,13 +6,18 @@ signs the list that it gives out, under its first parameter, and is looked up fr
 
 from __future__ import annotations
 
+import dis
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from inspect import unwrap
 from itertools import chain
 from operator import is_
+from types import FunctionType
 from typing import Any
 
+from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.value import Value
-from stepgrad.nn.module import Module, Path, listed_by
+from stepgrad.nn.module import Module, Path, dotted, listed_by
 
 
 class Follower:
@@ -25,7 +30,9 @@ class Follower:
         parts = {id(part) for module in covered for part in module.modules()[1:]}
         self.modules = [module for module in covered if id(module) not in parts]
         self.known = {value for module in self.modules for value in module.parameters()}
-        self.places = {place for place, value in self._places() if value in self.known}
+        places = list(self._places())
+        self.places = {_without_positions(place) for place, x in places if x in self.known}
+        self.results: dict[Value, float | None] = {x: None for _, x in places if x.rule}
         self.holders: list[Iterable[Any]] = []
         self.contents: list[Any] | None = None
 
@@ -33,7 +40,8 @@ class Follower:
         """The parameters that have come since the last call, and those that made way for them.
 
         A pass may leave its inputs in an attribute, and they look like `Value(...)` weights. So
-        unless it is `between_passes`, such a Value counts only in the place of a parameter.
+        unless it is `between_passes`, such a Value counts only where parameters have been, or as
+        an attribute that the model's own code does not set.
         """
         if not between_passes and self._undisturbed():
             return [], set()
@@ -42,16 +50,31 @@ class Follower:
         if come:
             places = list(self._places())
             if not between_passes:
-                replacing = {value for place, value in places if place in self.places}
-                come = [x for x in come if x.role == "parameter" or x in replacing]
+                weights = {x for place, x in places if _without_positions(place) in self.places}
+                weights.update(_set_from_outside(self.modules, set(come) - weights))
+                come = [x for x in come if x.role == "parameter" or x in weights]
             self.known.update(come)
-            self.places.update(place for place, value in places if value in self.known)
+            self.places.update(_without_positions(place) for place, x in places if x in self.known)
         # A layer that was only taken out may still be in use, such as by the loss.
         gone = self.known.difference(now) if come else set()
         self.known -= gone
         self.holders = list(_holders(self.modules, set()))
         self.contents = list(chain.from_iterable(self.holders))
         return come, gone
+
+    def refuse_stale_results(self) -> None:
+        """`self.v = 2 * self.w` in `__init__` keeps its first number, however far w moves."""
+        for result, earlier in list(self.results.items()):
+            self.results[result] = result._grad  # each backward pass through it sets a new float
+            if earlier is None or earlier is result._grad or not result._grad:
+                continue
+            place = next((place for place, x in self._places() if x is result), None)
+            if place and not self.known.isdisjoint(topological_order(result)):
+                raise ValueError(
+                    f"the model's {dotted(place[1:-1], place[-1])} was computed from parameters "
+                    "that have moved since; compute it in __call__, or detach() it to keep it fixed"
+                )
+            del self.results[result]
 
     def _undisturbed(self) -> bool:
         """Far quicker than listing the parameters, as every step must ask."""
@@ -63,6 +86,26 @@ class Follower:
             for item, path, key in module.places():
                 if isinstance(item, Value):
                     yield (index, *path, key), item
+
+
+def _without_positions(place: Path) -> Path:
+    return (place[0], *[key for key in place[1:] if not isinstance(key, int)])
+
+
+def _set_from_outside(roots: list[Module], values: set[Value]) -> Iterator[Value]:
+    for module in chain.from_iterable(root.modules() for root in roots if values):
+        kind: type = type(module)
+        for name, item in vars(module).items():
+            if isinstance(item, Value) and item in values and name not in _sets(kind):
+                yield item
+
+
+@lru_cache
+def _sets(cls: type) -> set[str]:
+    """The attributes that the methods of a class assign to, once it has been made."""
+    methods = [x for base in cls.__mro__ for name, x in vars(base).items() if name != "__init__"]
+    steps = (dis.get_instructions(unwrap(x)) for x in methods if isinstance(x, FunctionType))
+    return {step.argval for step in chain.from_iterable(steps) if step.opname == "STORE_ATTR"}
 
 
 def _holders(items: Iterable[Any], seen: set[int]) -> Iterator[Iterable[Any]]:

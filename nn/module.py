@@ -49,6 +49,7 @@ class Module(metaclass=_NamesItsParts):
     """
 
     training = True
+    _columns: tuple[Any, ...] = ()  # of the frame that it was fitted on
     _made = 0  # when, on the clock of `Value.created`
     _stateful = frozenset[str]()  # the attributes that held Values when `name_parts` last ran
 

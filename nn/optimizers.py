@@ -84,6 +84,7 @@ class Optimizer:
     def step(self) -> None:
         """Update every parameter, or none if a result is not finite."""
         self.follow()
+        self._follower.refuse_stale_results()
         step, numbers, states = self.steps + 1, [], []
         for value, old in zip(self.params, self.state, strict=True):
             try:

@@ -10,6 +10,7 @@ import numpy as np
 
 from stepgrad.autograd.drawing.style import FAINT, INK
 from stepgrad.autograd.drawing.text import shorten
+from stepgrad.nn.fit_checks import in_fitted_order
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module
 from stepgrad.nn.probe import SAMPLES, Array, probe
@@ -69,6 +70,7 @@ def plot_boundary(
     A single output is cut at `threshold`. Left out, it is 0 for a logit or labels of ±1, and 0.5
     for a probability. `names` are those of the two inputs, and `classes` those of the labels.
     """
+    X = in_fitted_order(model, X)
     points, labels = _samples(X, y)
     if points.shape[1] != 2:
         raise ValueError(f"a boundary needs 2 inputs, not {points.shape[1]}; try plot_fit")
@@ -107,6 +109,7 @@ def plot_fit(
     model: Module, X: Any, y: Any, *, names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Plot:
     """The fitted curve over the samples. With several inputs, predicted against true values."""
+    X = in_fitted_order(model, X)
     points, targets = _samples(X, y)
     if points.shape[1] > 1:
         return plot_predictions(targets, predict(model, points), ax=ax)

@@ -25,6 +25,7 @@ from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import RECTIFIERS
 from stepgrad.nn.arguments import whole_number
+from stepgrad.nn.fit_checks import in_fitted_order
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module
 from stepgrad.nn.rows import Rows, as_examples, as_inputs, as_samples, is_ragged
@@ -101,6 +102,7 @@ def probe(
     """
     if (y is None) != (loss is None):
         raise ValueError("pass both y and loss, or neither")
+    X = in_fitted_order(model, X)
     inputs, answers = (as_inputs(X),) * 2 if y is None else as_examples(X, y)
     rows, targets = _sample(inputs, answers, samples)
     model = copy.deepcopy(model).train()  # a pass would move running statistics and random draws

@@ -20,6 +20,8 @@ from stepgrad.nn.fit_checks import (
     check_model_and_engine,
     check_outputs,
     check_rows,
+    in_fitted_order,
+    remember_columns,
     validation_rows,
 )
 from stepgrad.nn.history import History
@@ -80,6 +82,7 @@ def fit(
     history, steps_before = History(), optimizer.steps
     try:
         check_rows(task)
+        remember_columns(model, X)
         with in_mode(model, training=True), closing(ProgressBar(epochs, history, progress)) as bar:
             check_batches(task)
             if seed is not None:
@@ -98,7 +101,8 @@ def fit(
 def predict(model: Module, X: Any, *, engine: str = "auto") -> NDArray[np.float64]:
     """The outputs in evaluation mode: shape (rows,) for one output, else (rows, outputs)."""
     check_model_and_engine(model, engine)
-    return predict_rows(model, as_inputs(X), engine, passes=0.5)  # there is no backward pass
+    inputs = as_inputs(in_fitted_order(model, X))
+    return predict_rows(model, inputs, engine, passes=0.5)  # there is no backward pass
 
 
 def predict_rows(model: Module, inputs: Rows, engine: str, passes: float) -> NDArray[np.float64]:

@@ -249,3 +249,12 @@ def test_a_hessian_runs_f_once_and_takes_few_local_derivatives():
     found = hessian(lambda x: cube(sum(x)), [0.1] * 30)
     assert found == close(np.full((30, 30), 18))
     assert len(calls) == 2  # once on floats, once on Values
+
+
+def test_a_plain_grad_inside_a_derivative_is_differentiated_too():
+    def f(x):
+        return x * grad(x**2, [x])[0]  # 2 x**2
+
+    assert jacobian(lambda x: f(x[0]), [3]) == [12]
+    assert jvp(lambda x: f(x[0]), [3], [1]) == (18, 12)
+    assert hessian(lambda x: f(x[0]), [3]) == [[4]]

@@ -109,7 +109,7 @@ def test_a_statement_can_set_a_variable_or_name_a_result():
         ("tan^-1 x", "not the inverse"),
         ("sin⁻¹(x)", "not the inverse"),
         ("sin 2x", r"write sin\(\.\.\.\)"),
-        ("sinh x", "a function needs brackets"),
+        ("arcoth x", "a function needs brackets"),
         ("1 000 * x", "without spaces"),
         ("L = x*y; + x", "'L = x . y' is never used"),
         ("L = x*y\n y*x", "never used"),

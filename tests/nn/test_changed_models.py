@@ -123,7 +123,7 @@ def test_a_layer_that_is_taken_out_and_used_apart_still_trains():
 def test_inputs_that_a_model_keeps_are_not_trained():
     class Keeps(nn.Neuron):
         def __call__(self, x):
-            self.seen = x
+            self.seen, self.first = x, x[0]
             return super().__call__(x)
 
     model, x = Keeps(1, None, seed=0), [Value(2)]
@@ -132,6 +132,52 @@ def test_inputs_that_a_model_keeps_are_not_trained():
         model(x).backward()
         optimizer.step()
     assert x[0].data == 2
+
+
+def test_plain_values_that_are_added_later_train_in_a_loop_of_ones_own():
+    class Polynomial(nn.Module):
+        def __init__(self):
+            self.w = [Value(1)]
+
+        def __call__(self, x):
+            return sum(w * x**k for k, w in enumerate(self.w)) + getattr(self, "shift", 0)
+
+    model = Polynomial()
+    optimizer = nn.SGD(model.parameters(), 0.25)
+    model.w.append(Value(1))
+    model.shift = Value(1)
+    model(2).backward()
+    optimizer.step()
+    assert model.state_dict() == {"w.0": 0.75, "w.1": 0.5, "shift": 0.75}
+
+
+@pytest.mark.parametrize("train", [by_hand, eagerly])
+def test_a_result_that_is_computed_once_is_refused_only_if_it_is_used(train):
+    class Doubled(nn.Module):
+        def __init__(self, afresh):
+            self.w, self.afresh = Value(1), afresh
+            self.v = 2 * self.w
+
+        def __call__(self, x):
+            return (2 * self.w if self.afresh else self.v) * x[0]
+
+    stale, right = Doubled(False), Doubled(True)
+    with pytest.raises(ValueError, match="model's v was computed"):
+        train(stale, nn.SGD(stale.parameters(), 0.01))
+    right.v.backward()
+    train(right, nn.SGD(right.parameters(), 0.01))
+    assert right.w.data < 1
+
+
+def test_the_columns_of_a_frame_cannot_change_places():
+    frame = pytest.importorskip("pandas").DataFrame(X, columns=["a", "b"])
+    model, swapped = network(), frame[["b", "a"]]
+    options = {"loss": nn.mse, "optimizer": nn.SGD(model.parameters(), 0.1), "epochs": 1}
+    nn.fit(model, frame, Y, **options)
+    for rows in swapped, frame.set_axis(["u", "v"], axis=1):
+        assert nn.predict(model, rows).tolist() == nn.predict(model, X).tolist()
+    with pytest.raises(ValueError, match="another order"):
+        nn.fit(model, swapped, Y, **options)
 
 
 def test_fit_refuses_an_optimiser_that_cannot_know_of_new_layers():
