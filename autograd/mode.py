@@ -50,6 +50,9 @@ class Mode:
     def need_gradients(self) -> None:
         """Called before a backward pass or a read of `.grad`, which not every mode can offer."""
 
+    def need_numbers(self, what: str) -> None:
+        """Called before a use of state that compiled code would leave out of date."""
+
     def without_gradients(self) -> Mode:
         return NoGrad(self)
 

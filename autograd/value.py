@@ -99,6 +99,7 @@ class Value:
 
     @grad.setter
     def grad(self, number: float) -> None:
+        current_mode.get().need_numbers("writing .grad")
         self._grad = finite_float(number)
 
     @property
@@ -176,6 +177,7 @@ class Value:
         return f"Value(data={self._data}, grad={self._grad}{label})"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        current_mode.get().need_numbers("copying a Value")
         return _rebuild, (self.inputs, {name: getattr(self, name) for name in _COPIED})
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Value:

@@ -55,7 +55,8 @@ class CompiledEngine(EagerEngine):
         example = self.rows[:together].reshape(1, -1) if self.coupled else self.rows
         tables = (task.inputs, task.targets)
         loss = MeanLoss(task.loss)
-        program, extended = trace_model(task.model, loss, tables, example, self.most_traces)
+        original, extended = trace_model(task.model, loss, tables, example, self.most_traces)
+        program = original.program
         if not self.coupled:
             self.rows = extended  # with a column for each list that the model indexes
             if program.writes:
@@ -64,7 +65,10 @@ class CompiledEngine(EagerEngine):
             raise TraceError("it uses a result computed before training; detach() that first")
         program.capture([*task.optimizer.params, *self.params])
         size = 1 if self.coupled else task.batch_size
-        with Watch(task.optimizer).undisturbed():
+        watch = Watch(task.optimizer)
+        if not watch.type_blind:
+            raise TraceError("the optimizer's update() may tell floats from Values; use operators")
+        with watch.undisturbed():
             return Descent(program, task.optimizer.params, self.params, _recipe(task), size)
 
     def run(self, orders: Orders) -> None:

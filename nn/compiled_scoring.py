@@ -30,10 +30,11 @@ class Scorer:
     ) -> None:
         rows, coupled = side_by_side(*tables), model.couples_samples
         rows = rows.reshape(1, -1) if coupled else rows
-        program, self.rows = trace_model(model, finish, tables, rows, most_traces)
+        original, self.rows = trace_model(model, finish, tables, rows, most_traces)
+        program = original.program
         if program.writes:
             raise TraceError("it assigns to a Value in evaluation mode")
-        self.evaluator = Evaluator(program, False, block_size(program, len(rows), vector_width()))
+        self.evaluator = Evaluator(original, False, block_size(program, len(rows), vector_width()))
         self._sources: dict[Descent, tuple[Array, Orders, Orders]] = {}
 
     def run(self, training: Descent | None = None) -> Array:
@@ -52,7 +53,8 @@ class Scorer:
                 )
             numbers, targets, sources = self._sources[training]
             numbers[targets] = training.numbers[sources]
-        return self.evaluator.many(self.evaluator.program.with_noise(self.rows), numbers)
+        rows = self.evaluator.program.with_noise(self.rows)
+        return self.evaluator.many(rows, numbers, training.save if training else None)
 
 
 def compile_prediction(model: Module, inputs: Rows, most_traces: float) -> Callable[[], Array]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from abc import ABCMeta
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Self
 from weakref import WeakKeyDictionary, ref
 
 from stepgrad.autograd.backward import topological_order
+from stepgrad.autograd.mode import current_mode
 from stepgrad.autograd.rule import NumericalError, finite_float
 from stepgrad.autograd.value import Value
 
@@ -17,6 +19,8 @@ Place = tuple[Any, Path, Any]  # a Value or Module, the path to what holds it, a
 
 # For a parameter, the Modules whose list of parameters it has headed. See following.py.
 _listers: WeakKeyDictionary[Value, dict[int, ref[Module]]] = WeakKeyDictionary()
+# The modes that `fit` or `predict` has set, by the Module's id. Other threads do not see them.
+_borrowed_modes: ContextVar[dict[int, bool] | None] = ContextVar("borrowed_modes", default=None)
 
 
 def parameter(number: float, label: str = "") -> Value:
@@ -48,9 +52,9 @@ class Module(metaclass=_NamesItsParts):
     parameter; a `constant(...)` is saved with the model but not trained.
     """
 
-    training = True
     _columns: tuple[Any, ...] = ()  # of the frame that it was fitted on
     _made = 0  # when, on the clock of `Value.created`
+    _training = True
     _stateful = frozenset[str]()  # the attributes that held Values when `name_parts` last ran
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -117,6 +121,20 @@ class Module(metaclass=_NamesItsParts):
     def zero_grad(self) -> None:
         for value in self.parameters():
             value._grad = 0.0
+
+    @property
+    def training(self) -> bool:
+        """True after `train()`, and False after `eval()`."""
+        return (_borrowed_modes.get() or {}).get(id(self), self._training)
+
+    @training.setter
+    def training(self, mode: bool) -> None:
+        borrowed = _borrowed_modes.get() or {}
+        if id(self) not in borrowed:
+            self._training = mode
+        elif borrowed[id(self)] != mode:
+            current_mode.get().need_numbers("switching between train() and eval()")
+            borrowed[id(self)] = mode
 
     def train(self, mode: bool = True) -> Self:
         for module in self.modules():
@@ -205,13 +223,16 @@ class Numbered(Module):
 def in_mode(model: Module, training: bool) -> Iterator[None]:
     """Train or evaluate for a while. A part set to `eval()` in a training model stays frozen."""
     before = [(module, module.training) for module in model.modules()]
+    outer = _borrowed_modes.get() or {}
+    token = _borrowed_modes.set(outer | {id(module): mode for module, mode in before})
     try:
         if not (training and model.training):
             model.train(training)
         yield
     finally:
-        for module, mode in before:
+        for module, mode in before:  # for a subclass that keeps `training` in its own way
             module.training = mode
+        _borrowed_modes.reset(token)
 
 
 def _sign(module: Module, parameters: Iterable[Value]) -> None:

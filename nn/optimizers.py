@@ -36,7 +36,7 @@ class Optimizer:
         for value in self.params:
             if value.role in ("constant", "result"):
                 raise ValueError(f"{value!r} is a {value.role}, so it cannot be trained")
-        self.state: list[State] = [(0.0,) * self.state_size] * len(self.params)
+        self.state = [(0.0,) * self.state_size] * len(self.params)
         self.steps = 0
         self._follower = Follower(self.params)
         self._made: float = Value(0.0).created
@@ -66,13 +66,21 @@ class Optimizer:
 
     @property
     def steps(self) -> int:
-        if current_mode.get().tracing:
-            raise TypeError("optimizer.steps cannot be compiled; update() is given `step`")
+        current_mode.get().need_numbers("optimizer.steps (update() is given `step`)")
         return self._steps
 
     @steps.setter
     def steps(self, steps: int) -> None:
         self._steps = steps
+
+    @property
+    def state(self) -> list[State]:
+        current_mode.get().need_numbers("optimizer.state (update() is given its own)")
+        return self._state
+
+    @state.setter
+    def state(self, state: list[State]) -> None:
+        self._state = state
 
     def update(self, data: Number, grad: Number, state: State, step: Number) -> tuple[Any, State]:
         """One parameter's new number and state. `step` counts from 1.

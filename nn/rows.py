@@ -90,11 +90,10 @@ def _complaint(cell: Any) -> str:
 class Given(Value):
     """An input or a target. It has no gradient to lose, so it also serves as a plain number.
 
-    Both `x[0].tanh()` and `logits[target]` work in a user's model or loss.
+    `x[0].tanh()`, `logits[target]` and `{0: 1, 1: 5}[target]` all work in a user's model or loss.
     """
 
     __slots__ = ()
-    __hash__ = Value.__hash__  # graphs tell nodes apart by identity
 
     def __init__(self, data: float) -> None:
         super().__init__(data)
@@ -113,6 +112,9 @@ class Given(Value):
         if not self._data.is_integer():
             raise TypeError(f"{self._data} is not a whole number")
         return int(self._data)
+
+    def __hash__(self) -> int:
+        return hash(self._data)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Given):

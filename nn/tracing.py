@@ -8,14 +8,15 @@ import numpy as np
 
 from stepgrad.autograd.compiler.effects import Watch
 from stepgrad.autograd.compiler.indexing import trace_rows
-from stepgrad.autograd.compiler.program import Array, Program
+from stepgrad.autograd.compiler.program import Array
+from stepgrad.autograd.compiler.rehearsal import Original
 from stepgrad.autograd.compiler.trace import TraceError, Tracer
 from stepgrad.autograd.functions import total
 from stepgrad.autograd.mode import current_mode
 from stepgrad.autograd.value import Value
 from stepgrad.nn.losses import Loss
-from stepgrad.nn.module import Module
-from stepgrad.nn.rows import Rows, is_ragged
+from stepgrad.nn.module import Module, in_mode
+from stepgrad.nn.rows import Given, Rows, is_ragged
 
 
 def side_by_side(*tables: Rows) -> Array:
@@ -32,7 +33,7 @@ def trace_model(
     tables: Sequence[Rows],
     rows: Array,
     most_traces: float,
-) -> tuple[Program, Array]:
+) -> tuple[Original, Array]:
     """Trace `finish(outputs, targets...)`. A row is a sample, or a batch of coupled samples."""
     shapes = [table.shape[1:] for table in tables]
     width = sum(map(prod, shapes))
@@ -43,8 +44,22 @@ def trace_model(
         inputs, *others = zip(*samples, strict=True)
         return finish(model.batch(list(inputs)), *others)
 
-    with Watch(model, *getattr(finish, "watched", ())).undisturbed():
-        return trace_rows(function, rows, 0 if model.couples_samples else most_traces)
+    def watched(row: list[Value]) -> Sequence[Any]:
+        with watch.undisturbed():
+            return function(row)
+
+    def in_this_mode(row: list[Value]) -> Sequence[Any]:
+        with in_mode(model, training):
+            return function(row)
+
+    def given(numbers: list[float]) -> list[Value]:
+        return list(map(Given, numbers[: rows.shape[1]]))
+
+    watch, training = Watch(model, *getattr(finish, "watched", ())), model.training
+    program, extended = trace_rows(watched, rows, 0 if model.couples_samples else most_traces)
+    original = Original(program, in_this_mode, given)
+    original.require_agreement(extended, watch)
+    return original, extended
 
 
 class MeanLoss:
@@ -53,13 +68,13 @@ class MeanLoss:
 
     def __call__(self, outputs: list[Any], targets: list[Any]) -> list[Any]:
         tracer = current_mode.get()
-        assert isinstance(tracer, Tracer)
-        drawn = list(tracer.program.noise.values())
+        drawn = list(tracer.program.noise.values()) if isinstance(tracer, Tracer) else []
         losses = [self.loss(*pair) for pair in zip(outputs, targets, strict=True)]
-        if not set(drawn).isdisjoint(list(tracer.program.noise.values())[len(drawn) :]):
-            raise TraceError("the loss draws from the model's generator; give it one of its own")
-        if not all(isinstance(each, Value) for each in losses):
-            raise TraceError("the loss does not give a Value")
+        if isinstance(tracer, Tracer):
+            if not set(drawn).isdisjoint(list(tracer.program.noise.values())[len(drawn) :]):
+                raise TraceError("the loss draws from the model's generator; give it its own")
+            if not all(isinstance(each, Value) for each in losses):
+                raise TraceError("the loss does not give a Value")
         return losses if len(losses) == 1 else [total(losses) / len(losses)]
 
 

@@ -1,7 +1,9 @@
 """Trace once, run as machine code.
 
 trace, program        what the function does, as a flat list
-effects, indexing     what a trace alone would miss: side effects, and lists indexed by data
+reach, places         all that the function could read or change
+effects, rehearsal    the checks that its trace is all there is to it
+indexing              lists and dictionaries that the data index
 fold, schedule        which nodes run together
 layout                where their numbers live
 forward, backward     the two passes, as a tape of kernel calls

@@ -5,11 +5,21 @@ import signal
 import threading
 from collections.abc import Callable
 from math import isfinite, nan
+from typing import Any, NoReturn
 
-from stepgrad.autograd.mode import RECORD, using
+from stepgrad.autograd.mode import RECORD, Mode, current_mode, using
 from stepgrad.autograd.rule import Rule
 
 _interrupted = threading.Event()
+
+
+class OutOfDate(Mode):
+    """While machine code trains, the Values hold old numbers, which a callback must not read."""
+
+    def _fail(self, *_: Any, **__: Any) -> NoReturn:
+        raise RuntimeError("this step is for the eager engine")
+
+    read = compare = need_gradients = need_numbers = _fail
 
 
 class Callback(Rule):
@@ -26,7 +36,7 @@ class Callback(Rule):
         if _interrupted.is_set() or not all(map(isfinite, numbers)):
             return nan
         try:
-            with using(RECORD):
+            with using(mode if isinstance(mode := current_mode.get(), OutOfDate) else RECORD):
                 return float(self.forward(*numbers))
         except BaseException:
             return nan

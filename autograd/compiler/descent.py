@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler import loops
 from stepgrad.autograd.compiler.backward import Backward
+from stepgrad.autograd.compiler.callback import OutOfDate
 from stepgrad.autograd.compiler.evaluate import block_size
 from stepgrad.autograd.compiler.formula import Formula
 from stepgrad.autograd.compiler.forward import Forward
@@ -20,6 +21,7 @@ from stepgrad.autograd.compiler.layout import HEADER
 from stepgrad.autograd.compiler.loops import Field
 from stepgrad.autograd.compiler.machine import Kernel, Tape, kernel, vector_width
 from stepgrad.autograd.compiler.program import Array, Program
+from stepgrad.autograd.mode import using
 from stepgrad.autograd.value import Value
 
 
@@ -127,7 +129,8 @@ class Descent:
         while steps:
             self._fields[Field.ROWS : Field.STEPS + 1] = *addresses, 0, steps
             try:
-                self._run()
+                with using(OutOfDate()):
+                    self._run()
             finally:  # a failed step may be half taken: go back, and repeat those before it
                 done = int(self._fields[Field.STEP])
                 if done < steps:

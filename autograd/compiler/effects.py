@@ -1,122 +1,128 @@
-"""What a trace cannot see: a draw from a random generator, or a change to a Module's attribute.
+"""Compiled code repeats the arithmetic of one run, so it must be shown that there is no more to it.
 
-Compiled code would not repeat either, so both are looked for, undone and refused.
+A loss that counts its calls, logs its results or draws a random number does something else each
+time. `Watch` notices that during the trace, puts everything back, and refuses.
 """
 
-import pickle
 import random
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from copy import copy
-from functools import partial
-from types import CodeType, FunctionType, MethodType
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from operator import call
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
+from stepgrad.autograd.compiler import places
+from stepgrad.autograd.compiler.reach import Reach
 from stepgrad.autograd.compiler.trace import TraceError
-from stepgrad.autograd.value import Value
 
-_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
-_LONGEST = 1000  # a longer list is data, and not searched
+_DRAWS = "it draws random numbers; draw them with stepgrad.uniform(), outside any operation"
+
+# The built-ins that treat a float and a Value alike, or else fail on the Value.
+_TYPE_BLIND = {abs, sum, pow, min, max, len, all, any, range, zip, map, enumerate, reversed}
+_TYPE_BLIND |= {float, int, bool, tuple, list, dict, super, object}
+_TYPE_BLIND_HOMES = ("stepgrad.", "math", "_operator", "_functools", "itertools", "abc")
+
+_CHANGES = {name for kind in (list, dict, set, deque) for name in vars(kind)}
+_CHANGES -= {*dir(tuple), *dir(frozenset), "get", "items", "keys", "values", "maxlen"}
+_CHANGES |= {"fill", "put", "copyto", "out", "setitem", "STORE_SUBSCR", "DELETE_SUBSCR"}
 
 
 class Watch:
-    """Watches the generators and Modules that `roots` can reach, and the roots themselves.
+    """Remembers what is in every place that `roots` can reach."""
 
-    With `only_values`, plain attributes may change: `jit` fixes plain numbers at its first call.
-    """
+    def __init__(self, *roots: Any) -> None:
+        self.reach = reach = Reach(*roots)
+        self._readers = [place.read for place in reach.places]
+        self._contents = list(map(call, self._readers))
+        if self.catches:  # no trace goes through an `except`
+            self.require_harmless("has a `try`")
 
-    def __init__(self, *roots: Any, only_values: bool = False) -> None:
-        self.only_values = only_values
-        found = _reachable(roots)
-        self.generators = [random, np.random, *(x for x in found if isinstance(x, _GENERATORS))]
-        self.holders: list[tuple[str, Any]] = []
-        for owner in found:
-            if _has_state(owner, roots):
-                name = type(owner).__name__
-                self.holders.append((f"an attribute of {name}", vars(owner)))
-                self.holders += [
-                    (f"{name}.{key}", item)
-                    for key, item in vars(owner).items()
-                    if isinstance(item, (list, dict))
-                ]
+    @property
+    def catches(self) -> bool:
+        bytecodes = self.reach.bytecodes
+        handlers = bytecodes["PUSH_EXC_INFO"] - bytecodes["WITH_EXCEPT_START"]
+        return handlers > 0 or "suppress" in self.reach.names
+
+    @property
+    def type_blind(self) -> bool:
+        """Whether the code has no way to tell what kind of number it is given."""
+        if self.catches or self.reach.bytecodes["MATCH_CLASS"] or "__class__" in self.reach.names:
+            return False
+        return all(map(_is_type_blind, self.reach.calls))
+
+    def require_harmless(self, why: str) -> None:
+        """For code with paths that were not watched: refuse if any path could leave a mark."""
+        reach = self.reach
+        does = reach.names | {bytecode for bytecode, count in reach.bytecodes.items() if count}
+        if reach.generators or reach.makes_generators:
+            raise TraceError(f"it {why}, and may draw random numbers")
+        changes_contents = reach.names_a_container and not does.isdisjoint(_CHANGES)
+        if reach.rebinds or changes_contents or does & {"STORE_ATTR", "DELETE_ATTR", "setattr"}:
+            raise TraceError(f"it {why}, and may change something as it runs")
+
+    def is_stale(self) -> bool:
+        """Whether something that the code may read has been changed from outside."""
+        try:
+            return list(map(call, self._readers)) != self._contents
+        except (TypeError, ValueError):  # a new Value or array, which cannot be compared
+            return True
 
     @contextmanager
     def undisturbed(self) -> Iterator[None]:
-        contents = [copy(holder) for _, holder in self.holders]
-        states = list(map(_state, self.generators))
-        changes = []
+        drawn = [(place, place.read()) for place in map(places.draws, self.reach.generators)]
+        changes: list[str] = []
         try:
-            yield
+            with _noting_entropy(changes) if self.reach.makes_generators else nullcontext():
+                yield
         finally:
-            for (name, holder), before in zip(self.holders, contents, strict=True):
-                if self._identities(holder) != self._identities(before):
-                    changes.append(f"it changes {name} as it runs, which compiled code cannot do")
-                    holder.clear()
-                    holder.update(before) if isinstance(holder, dict) else holder.extend(before)
-            for generator, (state, restore) in zip(self.generators, states, strict=True):
-                if _state(generator)[0] != state:
-                    changes.append("it draws random numbers; draw them with stepgrad.uniform()")
-                    if threading.active_count() == 1:  # else the draws may be another thread's
-                        restore()
-        if changes:
-            raise TraceError(changes[0])
-
-    def _identities(self, holder: Any) -> list[int]:
-        items = holder.values() if isinstance(holder, dict) else holder
-        return [id(x) for x in items if not self.only_values or isinstance(x, (Value, list))]
+            for place, before in [*zip(self.reach.places, self._contents, strict=True), *drawn]:
+                if not _same(place.read(), before):
+                    place.restore(before)
+                    changes.append(place.name)
+        for name in changes:
+            raise TraceError(
+                f"it changes {name} as it runs, which compiled code cannot do" if name else _DRAWS
+            )
 
 
-def _has_state(item: Any, roots: tuple[Any, ...]) -> bool:
-    is_module = hasattr(type(item), "parameters") or any(item is root for root in roots)
-    return is_module and hasattr(item, "__dict__") and not isinstance(item, (FunctionType, partial))
+@contextmanager
+def _noting_entropy(changes: list[str]) -> Iterator[None]:
+    """A generator made on the way repeats itself only if it was given a seed."""
+
+    def on_call(frame: FrameType, *_: Any) -> None:
+        unseeded = frame.f_code is random.Random.seed.__code__ and frame.f_locals["a"] is None
+        if unseeded or frame.f_code is random.SystemRandom.getrandbits.__code__:  # NumPy's way
+            changes.append("")
+
+    debugger = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield
+    finally:
+        sys.settrace(debugger)
 
 
-def _reachable(roots: tuple[Any, ...]) -> list[Any]:
-    found, seen = list(roots), set(map(id, roots))
-    for item in found:
-        for other in _inside(item, roots):
-            if not isinstance(other, (Value, float, int, str)) and id(other) not in seen:
-                seen.add(id(other))
-                found.append(other)
-    return found
+def _is_type_blind(function: Any) -> bool:
+    if isinstance(function, type) and issubclass(function, Exception):
+        return True
+    home = getattr(function, "__module__", "")
+    return (
+        type(function) is np.ufunc or function in _TYPE_BLIND or home.startswith(_TYPE_BLIND_HOMES)
+    )
 
 
-def _inside(item: Any, roots: tuple[Any, ...]) -> list[Any]:
-    if isinstance(item, (list, tuple, dict)):
-        return (
-            [] if len(item) > _LONGEST else [*(item.values() if isinstance(item, dict) else item)]
-        )
-    if isinstance(item, MethodType):
-        return [item.__self__, item.__func__]
-    if isinstance(item, partial):
-        return [item.func, item.args, item.keywords]
-    if isinstance(item, FunctionType) and not str(item.__module__).startswith("stepgrad."):
-        captured = [item.__globals__.get(name) for name in _names(item.__code__)]
-        for cell in item.__closure__ or ():
-            with suppress(ValueError):  # a variable that has no value yet
-                captured.append(cell.cell_contents)
-        return [*captured, item.__defaults__]
-    if _has_state(item, roots):
-        methods = [x for cls in type(item).__mro__[:-1] for x in vars(cls).values()]
-        return [*vars(item).values(), *(x for x in methods if isinstance(x, FunctionType))]
-    return []
-
-
-def _names(code: CodeType) -> list[str]:
-    inner = [name for x in code.co_consts if isinstance(x, CodeType) for name in _names(x)]
-    return [*code.co_names, *inner]
-
-
-def _state(generator: Any) -> tuple[Any, Callable[[], None]]:
-    """Something to compare, and a way back to it."""
-    if isinstance(generator, np.random.Generator):
-        state = generator.bit_generator.state
-        return pickle.dumps(state), partial(setattr, generator.bit_generator, "state", state)
-    if isinstance(generator, random.SystemRandom):
-        raise TraceError("it holds a SystemRandom; draw with stepgrad.uniform()")
-    if hasattr(generator, "getstate"):
-        return generator.getstate(), partial(generator.setstate, generator.getstate())
-    return pickle.dumps(generator.get_state()), partial(generator.set_state, generator.get_state())
+def _same(now: Any, before: Any) -> bool:
+    """Like `==`, but never asks a Value or a user's object what it thinks."""
+    if now is before:
+        return True
+    if type(now) is not type(before):
+        return False
+    if type(now) is dict:
+        return _same([*now, *now.values()], [*before, *before.values()])
+    if type(now) in (list, tuple):
+        return len(now) == len(before) and all(map(_same, now, before))
+    return type(now) in (int, float, str, bytes) and bool(now == before)

@@ -14,9 +14,9 @@ from stepgrad.autograd.compiler.layout import HEADER
 from stepgrad.autograd.compiler.loops import Field
 from stepgrad.autograd.compiler.machine import Tape, vector_width
 from stepgrad.autograd.compiler.program import Array, Program
+from stepgrad.autograd.compiler.rehearsal import Original
 from stepgrad.autograd.derivatives import grad
 from stepgrad.autograd.mode import RECORD, using
-from stepgrad.autograd.value import Value
 
 # How many operations one call into machine code may do: Ctrl-C is seen between calls.
 WORK_PER_CALL = 50_000_000
@@ -43,11 +43,12 @@ class Workspace(NamedTuple):
 class Evaluator:
     """Machine code for one program. With `lanes` it takes arrays of rows, without it one point.
 
-    Machine code only notices that some number is not finite. The eager engine then does that row
-    again, and either raises its usual error or finds that the path was switched off.
+    Machine code only notices that some number is not finite. The original function then does that
+    row again: it raises its usual error, catches it, or finds that the path was switched off.
     """
 
-    def __init__(self, program: Program, gradient: bool, lanes: int = 0) -> None:
+    def __init__(self, original: Original, gradient: bool, lanes: int = 0) -> None:
+        self.original, program = original, original.program
         self.program, self.gradient, self.lanes = program, gradient, lanes
         width, arguments = vector_width(), len(program.arguments)
         forward = Forward(program, program.arguments if gradient else (), lanes or 1, width)
@@ -94,16 +95,18 @@ class Evaluator:
         workspace = self._workspace()
         workspace.point[:] = point
         if workspace.run():
-            value, *slopes = self._eagerly(workspace.point, workspace)
+            value, *slopes = self._eagerly(workspace.point)
             return value, np.array(slopes)
         result = workspace.values.item(self._output), workspace.gradient.copy()
         self._idle.append(workspace)
         return result
 
-    def many(self, rows: Array, numbers: Array | None = None) -> Array:
+    def many(
+        self, rows: Array, numbers: Array | None = None, refresh: Callable[[], Any] | None = None
+    ) -> Array:
         """For each row: the outputs, then the gradient. `rows` must be finite.
 
-        `numbers`, if given, stand in for those of the captured Values.
+        `numbers`, if given, stand in for those of the captured Values; `refresh` writes them there.
         """
         rows = np.ascontiguousarray(rows, np.float64)
         if rows.shape[1:] != (self._layout.columns,):
@@ -119,17 +122,16 @@ class Evaluator:
             failed = workspace.run()
             done = int(state[Field.CURSOR])
             if failed:
+                if refresh:
+                    refresh()
                 for row in range(done, min(done + self.lanes, len(rows))):
-                    results[row] = self._eagerly(rows[row], workspace)
+                    results[row] = self._eagerly(rows[row])
                 done += self.lanes
         self._idle.append(workspace)
         return results
 
-    def _eagerly(self, point: Array, workspace: Workspace) -> list[float]:
+    def _eagerly(self, row: Array) -> list[float]:
+        inputs, outputs = self.original.run(row)
         with using(RECORD):
-            leaves = [Value(number, f"x[{k}]") for k, number in enumerate(point.tolist())]
-            numbers = dict(zip(self.captured, workspace.values[HEADER:], strict=False))
-            outputs = self.program.replay(leaves, numbers)
-            arguments = leaves[: len(self.program.arguments)]
-            slopes = grad(outputs[0], arguments) if self.gradient else []
-            return [*(output.data for output in outputs), *slopes]
+            slopes = grad(outputs[0], inputs) if self.gradient else []
+        return [*(output._data for output in outputs), *slopes]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.callback import Callback
+from stepgrad.autograd.compiler.effects import Watch
 from stepgrad.autograd.compiler.ir import Register, Variable
 from stepgrad.autograd.compiler.primitives import C_LIBRARY, CHEAP, POWERS, SERIES, each_lane
 from stepgrad.autograd.compiler.trace import (
@@ -30,7 +32,8 @@ _NEVER_RAISE = {table.add, table.sub, table.mul, table.neg, table.absolute, tabl
 class _Expander(Tracer):
     """Writes down primitives only: any other operation is replaced by its own forward formula."""
 
-    stands_for_floats = True
+    def hashes_as_number(self, value: Traced) -> bool:
+        return True  # the traced code gets floats in an eager run
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Any:
         if rule in _PRIMITIVES or isinstance(rule, Callback):
@@ -221,10 +224,12 @@ def _trace_rule(
 
     if _is_ours(rule):
         return formula(traced, strict=False)
-    try:
-        return formula(traced, strict=True)
-    except Exception:  # it uses `math`, `if` or the like
-        return formula(called_back, strict=False)
+    watch = Watch(rule)
+    if watch.type_blind:
+        with watch.undisturbed(), suppress(Exception):  # it may use `math`, `if` or the like
+            return formula(traced, strict=True)
+    watch.require_harmless(f"calls back into Python for {rule.name}")
+    return formula(called_back, strict=False)
 
 
 _remembered = cache(_trace_rule)

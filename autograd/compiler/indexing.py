@@ -32,6 +32,9 @@ class _RowTracer(Tracer):
         except IndexError as error:  # both branches of a where() are traced for every row
             raise TraceError(f"{error} for some row; index with pick()") from error
 
+    def hashes_as_number(self, value: Traced) -> bool:
+        return value.at < len(self.row) or super().hashes_as_number(value)
+
     def number(self, value: Traced, purpose: str) -> float:
         if value.at >= len(self.row):  # the arguments come first
             return super().number(value, purpose)
@@ -43,8 +46,6 @@ def trace_rows(function: Function, rows: Array, most_traces: float) -> tuple[Pro
     """The program, and the rows with any columns that it needs added."""
     first = _RowTracer(function, rows[0])
     shape, operands = _outline(first.program)
-    if _outline(_RowTracer(function, rows[0]).program) != (shape, operands):
-        raise TraceError("it computes something else each time it runs; draw with uniform()")
     if not first.columns_read:
         return first.program, rows
     if not most_traces:

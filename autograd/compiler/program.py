@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -69,11 +69,11 @@ class Program:
             noise[:, own] = generator.random((len(rows), len(own)))
         return np.hstack([rows, noise])
 
-    def replay(self, point: Sequence[Value], numbers: Mapping[Value, float]) -> list[Value]:
-        """Run it on the eager engine. `point`: arguments, then noise; `numbers`: the captured."""
+    def replay(self, point: Sequence[Value]) -> list[Value]:
+        """Run it on the eager engine. `point` is the arguments, then the noise."""
         values = dict(zip([*self.arguments, *self.noise], point, strict=True))
         values |= {at: constant(number) for at, number in self.constants.items()}
-        values |= {at: constant(numbers[v], v.label) for at, v in self.captured.items()}
+        values |= self.captured
         for at, (rule, inputs, guard) in enumerate(self.instructions):
             if rule is None:
                 continue

@@ -10,14 +10,19 @@ from typing import Any, NoReturn
 
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.program import PICK, Instruction, Program
-from stepgrad.autograd.mode import Mode, using
+from stepgrad.autograd.mode import Mode, current_mode, using
 from stepgrad.autograd.rule import Rule, finite_float, is_number
 from stepgrad.autograd.truth import Truth
 from stepgrad.autograd.value import Value
 
 
 class TraceError(TypeError):
-    """The function does something that depends on a number in a way no trace can follow."""
+    """The function does something that compiled code could not repeat."""
+
+    def __init__(self, *reason: object) -> None:
+        super().__init__(*reason)
+        if isinstance(tracer := current_mode.get(), Tracer):
+            tracer.refusals.append(self)  # so that no `except` in the function can clear it
 
 
 def _flat(name: str, forward: Callable[..., Any], arity: int) -> Rule:
@@ -52,8 +57,8 @@ class Traced(Value):
         self.tracer, self.at, self.guard, self._data = tracer, at, guard, nan
 
     def __hash__(self) -> int:
-        if self.tracer.stands_for_floats:
-            _refuse("looking a traced number up")
+        if type(self) is Condition or self.tracer.hashes_as_number(self):
+            return hash(self.tracer.number(self, "looking up"))
         return id(self)
 
     def __getattr__(self, name: str) -> Any:
@@ -128,10 +133,10 @@ class Tracer(Mode):
     """The mode that builds a `Program`. With `share`, repeated work is written down once."""
 
     tracing = True
-    stands_for_floats = False  # whether the traced code gets floats, not Values, in an eager run
 
     def __init__(self, share: bool = False) -> None:
         self.program = Program()
+        self.refusals: list[TraceError] = []
         self._start = Value(0.0).created
         self._detaching = False
         self._guards: list[Condition] = []
@@ -178,6 +183,10 @@ class Tracer(Mode):
 
     def number(self, value: Traced, purpose: str) -> float:
         _refuse(f"{purpose} a traced Value")
+
+    def hashes_as_number(self, value: Traced) -> bool:
+        """Whether an eager run has a number here, which a dictionary would find by its size."""
+        return value.at in self.program.noise
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
         guard = self._guards[-1].at if self._guards else None
@@ -235,6 +244,9 @@ class Tracer(Mode):
     def need_gradients(self) -> None:
         raise TraceError("grad(), backward() and .grad cannot be used inside a compiled function")
 
+    def need_numbers(self, what: str) -> None:
+        raise TraceError(f"{what} cannot be compiled")
+
     def without_gradients(self) -> Mode:
         twin = copy(self)  # writes to the same program
         twin._detaching = True
@@ -258,4 +270,7 @@ def trace(
     """What `function` does to a list of so many Values to get its outputs."""
     tracer = tracer or Tracer()
     with using(tracer):
-        return tracer.finish(list(function([tracer.argument() for _ in range(arguments)])))
+        outputs = list(function([tracer.argument() for _ in range(arguments)]))
+    if tracer.refusals:
+        raise tracer.refusals[0]
+    return tracer.finish(outputs)

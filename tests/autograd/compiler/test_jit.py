@@ -1,7 +1,7 @@
 import math
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 import pytest
@@ -67,12 +67,17 @@ def test_trivial_functions(f):
     assert_like_eager(f, [[1, 2], [3, 4]])
 
 
-def test_captured_values_are_read_at_each_call_and_plain_numbers_once():
+def test_what_the_function_captures_is_read_at_each_call():
     weight, shift = Value(2.0), [1.0]
     compiled = jit(lambda x: weight.exp() * x[0] + shift[0])
     assert compiled([1.0]) == pytest.approx(math.exp(2) + 1)
     weight.data, shift[0] = 0.0, 100.0
-    assert (compiled([5.0]), compiled([[5.0]])[0], weight.grad) == (6.0, 6.0, 0.0)
+    assert (compiled([5.0]), compiled([[5.0]])[0], weight.grad) == (105.0, 105.0, 0.0)
+
+
+def test_points_of_any_length():
+    compiled = jit(lambda x: dot(x, x))
+    assert [compiled(x) for x in ([1, 2], [3], [1, 2, 3], [2, 2])] == [5, 9, 14, 8]
 
 
 def test_detach_and_no_grad_follow_the_input(machine_code_only):
@@ -123,15 +128,6 @@ def test_what_a_trace_cannot_follow_is_refused_and_leaves_nothing_behind(f):
     assert (CAPTURED * 3).data == 3
 
 
-def test_a_value_kept_from_a_trace_gives_no_number():
-    kept = []
-    jit(lambda x: kept.append(x[0]) or x[0])([1.0])
-    with pytest.raises(TraceError):
-        _ = kept[0].data
-    with pytest.raises(TraceError, match="another trace"):
-        jit(lambda x: x[0] + kept[0])([1.0])
-
-
 @pytest.mark.parametrize(
     ("f", "bad", "name"),
     [
@@ -166,8 +162,7 @@ def test_infinite_derivatives_raise_unless_switched_off():
         (1.0, ValueError),
         (np.ones((2, 2, 2)), ValueError),
         ([[1, 2], [3]], ValueError),
-        ([1.0], ValueError),
-        ([1, 2, 3], ValueError),
+        ([1.0], IndexError),
         (["1", "2"], TypeError),
         ([1j, 2], TypeError),
         ([math.nan, 1], NumericalError),
@@ -199,20 +194,19 @@ def test_an_overflow_inside_an_own_operation_raises_as_in_eager(exp):
         jit(lambda x: naive(x[0]))([-800.0])
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 def test_ctrl_c_in_a_called_back_operation(request):
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
-    calls = []
-
-    def interrupted(x):
-        calls.append(math.sqrt(x))
-        signal.raise_signal(signal.SIGINT)
-        return x
-
-    op = define_op("interrupted", interrupted, lambda out, x: (1.0,))
+    for number, handler in (
+        (signal.SIGINT, signal.default_int_handler),  # a shell may ignore it
+        (signal.SIGVTALRM, lambda *_: signal.raise_signal(signal.SIGINT)),
+    ):
+        request.addfinalizer(partial(signal.signal, number, signal.signal(number, handler)))
+    op = define_op("slow", lambda x: math.sqrt(x) + 0 * sum(range(10**5)), lambda out, x: (1.0,))
+    compiled = jit(lambda x: op(x[0]))
+    compiled(np.ones((20, 1)))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
     with pytest.raises(KeyboardInterrupt):
-        jit(lambda x: op(x[0]))(np.ones((1000, 1)))
-    assert len(calls) == 1
+        compiled(np.ones((10**6, 1)))  # half an hour's work
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
