@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from stepgrad.autograd import table
-from stepgrad.autograd.mode import current_mode
+from stepgrad.autograd.machinery.modes import current_mode
 from stepgrad.autograd.rule import finite_float
 from stepgrad.autograd.value import Value, constant
 

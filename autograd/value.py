@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn
 
 from stepgrad.autograd import table
 from stepgrad.autograd.backward import backward, topological_order
-from stepgrad.autograd.mode import RECORD, Mode, current_mode
+from stepgrad.autograd.machinery.modes import RECORD, Mode, current_mode
 from stepgrad.autograd.rule import MATH_ERRORS, Rule, finite_float, is_number
 from stepgrad.autograd.scope import Scope, current_scope
 

@@ -5,7 +5,7 @@ import re
 from time import perf_counter
 
 from stepgrad import Value, draw, nn
-from stepgrad.autograd.drawing import TooLarge
+from stepgrad.autograd.drawing.views.placement import TooLarge
 
 
 def by_operators(model, x):

@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from stepgrad.lazy import lazy_names
+from stepgrad.autograd.machinery.lazy import lazy_names
 from stepgrad.nn.activations import softmax
-from stepgrad.nn.containers import Residual, Sequential
 from stepgrad.nn.initializers import he, lecun, normal, xavier, zeros
-from stepgrad.nn.layers import Dropout, Elementwise, Embedding, Flatten, PReLU, Softmax
+from stepgrad.nn.layers.containers import Residual, Sequential
+from stepgrad.nn.layers.normalization import BatchNorm, LayerNorm
+from stepgrad.nn.layers.recurrent import LSTMCell, Recurrent, RNNCell
+from stepgrad.nn.layers.simple import Dropout, Elementwise, Embedding, Flatten, PReLU, Softmax
 from stepgrad.nn.losses import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
@@ -17,43 +19,41 @@ from stepgrad.nn.losses import (
 )
 from stepgrad.nn.mlp import MLP, Layer, Neuron, initialize
 from stepgrad.nn.module import Module, parameter
-from stepgrad.nn.normalization import BatchNorm, LayerNorm
 from stepgrad.nn.optimizers import SGD, Adam, Optimizer
-from stepgrad.nn.recurrent import LSTMCell, Recurrent, RNNCell
 from stepgrad.nn.regularizers import clip_grad_norm, clip_grad_value, l1_penalty, l2_penalty
 
 if TYPE_CHECKING:
     from stepgrad.nn import datasets, figures
-    from stepgrad.nn.diagnostics import diagnose
-    from stepgrad.nn.export import to_torch
-    from stepgrad.nn.history import History
-    from stepgrad.nn.plots import (
+    from stepgrad.nn.diagnostics.findings import diagnose
+    from stepgrad.nn.diagnostics.plots import (
         plot_activations,
         plot_boundary,
         plot_fit,
         plot_gradients,
         plot_loss,
     )
-    from stepgrad.nn.storage import load, load_preprocessing, save
-    from stepgrad.nn.training import fit, predict
+    from stepgrad.nn.storage.model_file import load, load_preprocessing, save
+    from stepgrad.nn.storage.to_torch import to_torch
+    from stepgrad.nn.training.fitting import fit, predict
+    from stepgrad.nn.training.history import History
 else:  # hidden from type checkers, which would take any misspelt name for one of these
     __getattr__ = lazy_names(
         globals(),
         {
             "datasets": [],
             "figures": [],
-            "diagnostics": ["diagnose"],
-            "export": ["to_torch"],
-            "history": ["History"],
-            "plots": [
+            "diagnostics.findings": ["diagnose"],
+            "diagnostics.plots": [
                 "plot_activations",
                 "plot_boundary",
                 "plot_fit",
                 "plot_gradients",
                 "plot_loss",
             ],
-            "storage": ["load", "load_preprocessing", "save"],
-            "training": ["fit", "predict"],
+            "storage.model_file": ["load", "load_preprocessing", "save"],
+            "storage.to_torch": ["to_torch"],
+            "training.fitting": ["fit", "predict"],
+            "training.history": ["History"],
         },
     )
 

@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from stepgrad.autograd.drawing import Frame, Picture, Snapshot
-from stepgrad.autograd.drawing.chain_rule import chain_rule
-from stepgrad.autograd.drawing.columns import columns_of
-from stepgrad.autograd.drawing.curves import Function, draw_curves
-from stepgrad.autograd.drawing.highlight import highlighted
-from stepgrad.autograd.drawing.inside_view import draw_inside
-from stepgrad.autograd.drawing.neuron_view import draw_neurons
-from stepgrad.autograd.drawing.options import Options
-from stepgrad.autograd.drawing.text import format_number
-from stepgrad.autograd.drawing.views import Subject
+from stepgrad.autograd.drawing.canvas.picture import Picture
+from stepgrad.autograd.drawing.canvas.scene import Frame
+from stepgrad.autograd.drawing.figures.chain_rule import chain_rule
+from stepgrad.autograd.drawing.figures.curves import Function, draw_curves
+from stepgrad.autograd.drawing.figures.inside_view import draw_inside
+from stepgrad.autograd.drawing.views.choice import Subject
+from stepgrad.autograd.drawing.views.columns import columns_of
+from stepgrad.autograd.drawing.views.highlight import highlighted
+from stepgrad.autograd.drawing.views.neuron_view import draw_neurons
+from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.functions import total
+from stepgrad.autograd.graph.snapshot import Snapshot
+from stepgrad.autograd.notation.numbers import format_number
 from stepgrad.autograd.rule import finite_float, is_number
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import Activation, resolve

@@ -10,7 +10,7 @@ from stepgrad.autograd.value import Value, apply
 from stepgrad.nn.activations import Activation, name_of, resolve
 from stepgrad.nn.arguments import whole_number
 from stepgrad.nn.initializers import Init, Seed, choose, normal, source
-from stepgrad.nn.matrices import matrix_of
+from stepgrad.nn.layers.as_arrays import matrix_of
 from stepgrad.nn.module import Module, Numbered, parameter
 from stepgrad.nn.samples import vector
 

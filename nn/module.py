@@ -10,7 +10,7 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary, ref
 
 from stepgrad.autograd.backward import topological_order
-from stepgrad.autograd.mode import current_mode
+from stepgrad.autograd.machinery.modes import current_mode
 from stepgrad.autograd.rule import NumericalError, finite_float
 from stepgrad.autograd.value import Value
 

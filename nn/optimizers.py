@@ -5,7 +5,7 @@ from math import inf, isfinite
 from typing import Any
 from weakref import WeakValueDictionary
 
-from stepgrad.autograd.mode import current_mode
+from stepgrad.autograd.machinery.modes import current_mode
 from stepgrad.autograd.rule import NumericalError
 from stepgrad.autograd.table import sqrt
 from stepgrad.autograd.value import Value

@@ -6,7 +6,7 @@ A probability is a valid logit, so a loss cannot tell the two apart by their num
 from math import isclose
 
 from stepgrad.autograd import table
-from stepgrad.autograd.mode import current_mode
+from stepgrad.autograd.machinery.modes import current_mode
 from stepgrad.autograd.value import Value
 
 

@@ -90,5 +90,5 @@ def test_it_installs_and_compiles_beside_the_numba_of_colab(wheel, tmp_path):
         "print(numba.njit(lambda x: x + 2)(1))"
     )
     assert run(python, "-c", script, cwd=tmp_path).split() == ["2", "4.0", "3"]
-    tests = ["tests/autograd/compiler", "tests/nn/test_compiled.py"]
+    tests = ["tests/autograd/compiler", "tests/nn/training/test_compiled.py"]
     run(python, "-P", "-m", "pytest", "-q", "-m", "not slow", *tests, cwd=ROOT)

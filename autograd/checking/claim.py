@@ -10,7 +10,7 @@ from math import inf, isfinite, isnan, nan
 from typing import NamedTuple
 
 from stepgrad.autograd.checking.numerical import Curve, Estimate, Verdict, among_cliffs, judge
-from stepgrad.autograd.mode import RECORD, current_mode, using
+from stepgrad.autograd.machinery.modes import RECORD, current_mode, using
 from stepgrad.autograd.rule import MATH_ERRORS, NumericalError
 
 Point = tuple[float, ...]

@@ -12,7 +12,7 @@ from stepgrad.autograd.checking.diagnosis import diagnose_point
 from stepgrad.autograd.checking.mismatch import mismatch
 from stepgrad.autograd.checking.numerical import Verdict
 from stepgrad.autograd.checking.rule_check import Report, first_derivative
-from stepgrad.autograd.derivatives import Function, grad, only_output, variables
+from stepgrad.autograd.derivatives.reverse_mode import Function, grad, only_output, variables
 from stepgrad.autograd.table import BUILT_IN
 from stepgrad.autograd.value import Value
 

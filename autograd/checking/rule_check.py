@@ -19,7 +19,7 @@ from stepgrad.autograd.checking.numerical import Verdict
 from stepgrad.autograd.checking.search import oddness, simplest_failure
 from stepgrad.autograd.checking.survey import along, bases_for_lines, ordinary, scattered
 from stepgrad.autograd.custom import Intervals
-from stepgrad.autograd.derivatives import grad
+from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.rule import Rule, rule_named
 from stepgrad.autograd.table import BUILT_IN
 from stepgrad.autograd.value import Value

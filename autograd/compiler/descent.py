@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.autograd.compiler import loops
-from stepgrad.autograd.compiler.backward import Backward
-from stepgrad.autograd.compiler.callback import OutOfDate
+from stepgrad.autograd.compiler.codegen import loops
+from stepgrad.autograd.compiler.codegen.callback import OutOfDate
+from stepgrad.autograd.compiler.codegen.ir import Index, Register, Variable
+from stepgrad.autograd.compiler.codegen.kernels import clear_grads, lane_sums
+from stepgrad.autograd.compiler.codegen.loops import Field
+from stepgrad.autograd.compiler.codegen.lowering import Formula
+from stepgrad.autograd.compiler.codegen.machine import Kernel, Tape, kernel, vector_width
 from stepgrad.autograd.compiler.evaluate import block_size
-from stepgrad.autograd.compiler.formula import Formula
-from stepgrad.autograd.compiler.forward import Forward
-from stepgrad.autograd.compiler.ir import Index, Register, Variable
-from stepgrad.autograd.compiler.kernels import clear_grads, lane_sums
-from stepgrad.autograd.compiler.layout import HEADER
-from stepgrad.autograd.compiler.loops import Field
-from stepgrad.autograd.compiler.machine import Kernel, Tape, kernel, vector_width
-from stepgrad.autograd.compiler.program import Array, Program
-from stepgrad.autograd.mode import using
+from stepgrad.autograd.compiler.planning.backward_plan import Backward
+from stepgrad.autograd.compiler.planning.forward_plan import Forward
+from stepgrad.autograd.compiler.planning.memory import HEADER
+from stepgrad.autograd.compiler.tracing.program import Array, Program
+from stepgrad.autograd.machinery.modes import using
 from stepgrad.autograd.value import Value
 
 

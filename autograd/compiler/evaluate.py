@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stepgrad.autograd.compiler import kernels, loops
-from stepgrad.autograd.compiler.backward import Backward
-from stepgrad.autograd.compiler.forward import Forward
-from stepgrad.autograd.compiler.layout import HEADER
-from stepgrad.autograd.compiler.loops import Field
-from stepgrad.autograd.compiler.machine import Tape, vector_width
-from stepgrad.autograd.compiler.program import Array, Program
-from stepgrad.autograd.compiler.rehearsal import Original
-from stepgrad.autograd.derivatives import grad
-from stepgrad.autograd.mode import RECORD, using
+from stepgrad.autograd.compiler.codegen import kernels, loops
+from stepgrad.autograd.compiler.codegen.loops import Field
+from stepgrad.autograd.compiler.codegen.machine import Tape, vector_width
+from stepgrad.autograd.compiler.planning.backward_plan import Backward
+from stepgrad.autograd.compiler.planning.forward_plan import Forward
+from stepgrad.autograd.compiler.planning.memory import HEADER
+from stepgrad.autograd.compiler.tracing.program import Array, Program
+from stepgrad.autograd.compiler.tracing.rehearsal import Original
+from stepgrad.autograd.derivatives.reverse_mode import grad
+from stepgrad.autograd.machinery.modes import RECORD, using
 
 # How many operations one call into machine code may do: Ctrl-C is seen between calls.
 WORK_PER_CALL = 50_000_000

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stepgrad.autograd.compiler.effects import Watch
+from stepgrad.autograd.compiler.codegen.machine import vector_width
 from stepgrad.autograd.compiler.evaluate import Evaluator, block_size
-from stepgrad.autograd.compiler.machine import vector_width
-from stepgrad.autograd.compiler.program import Array, Program
-from stepgrad.autograd.compiler.rehearsal import Original
-from stepgrad.autograd.compiler.trace import TraceError, trace
+from stepgrad.autograd.compiler.tracing.effects import Watch
+from stepgrad.autograd.compiler.tracing.program import Array, Program
+from stepgrad.autograd.compiler.tracing.rehearsal import Original
+from stepgrad.autograd.compiler.tracing.trace import TraceError, trace
 from stepgrad.autograd.rule import finite_float, is_number
 from stepgrad.autograd.value import Value
 

@@ -15,28 +15,6 @@ nodes, and a line to both of `NeuronCall.edge_keys`; by layer, a block answers t
 `Picture.numbers` and `Picture.parts` list the keys that a picture shows.
 """
 
-from stepgrad.autograd.drawing.layout import TooLarge
-from stepgrad.autograd.drawing.network import LayerCall, Network, Sample
-from stepgrad.autograd.drawing.neurons import NeuronCall
-from stepgrad.autograd.drawing.picture import FORMATS, Picture
-from stepgrad.autograd.drawing.scene import Frame
-from stepgrad.autograd.drawing.snapshot import Edge, Node, Snapshot
-from stepgrad.autograd.drawing.text import format_number, printable
-from stepgrad.autograd.drawing.views import draw
+from stepgrad.autograd.drawing.views.choice import draw
 
-__all__ = [
-    "FORMATS",
-    "Edge",
-    "Frame",
-    "LayerCall",
-    "Network",
-    "NeuronCall",
-    "Node",
-    "Picture",
-    "Sample",
-    "Snapshot",
-    "TooLarge",
-    "draw",
-    "format_number",
-    "printable",
-]
+__all__ = ["draw"]

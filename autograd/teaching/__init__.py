@@ -6,11 +6,11 @@ A step holds its mathematics as a tree (`notation`) and its words from `words.to
 output is only a way to print the same list.
 """
 
-from stepgrad.autograd.teaching.chains import Path, Paths, paths
-from stepgrad.autograd.teaching.sheet import Sheet
-from stepgrad.autograd.teaching.steps import Step
+from stepgrad.autograd.machinery.streams import print_in_utf8
+from stepgrad.autograd.teaching.export.sheet import Sheet
+from stepgrad.autograd.teaching.steps.chains import Path, Paths, paths
+from stepgrad.autograd.teaching.steps.step import Step
 from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
-from stepgrad.streams import print_in_utf8
 
 print_in_utf8()  # now and not at the first ∂, so that a script's output has one encoding
 

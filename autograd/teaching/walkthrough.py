@@ -8,16 +8,19 @@ from os import PathLike
 from pathlib import Path
 
 from stepgrad.autograd.backward import topological_order
-from stepgrad.autograd.drawing import Network, Picture, Snapshot, draw
-from stepgrad.autograd.drawing.views import check_detail
-from stepgrad.autograd.teaching import page
-from stepgrad.autograd.teaching.by_layer import layer_steps
-from stepgrad.autograd.teaching.by_neuron import TERMS, count_neuron_steps, neuron_steps
-from stepgrad.autograd.teaching.by_op import count_steps, op_steps
-from stepgrad.autograd.teaching.chains import Paths, snapshot_with
-from stepgrad.autograd.teaching.sheet import Sheet, file_format
-from stepgrad.autograd.teaching.steps import MAX_STEPS, Step, check_length
-from stepgrad.autograd.teaching.text import to_text
+from stepgrad.autograd.drawing import draw
+from stepgrad.autograd.drawing.canvas.picture import Picture
+from stepgrad.autograd.drawing.views.choice import check_detail
+from stepgrad.autograd.graph.network import Network
+from stepgrad.autograd.graph.snapshot import Snapshot
+from stepgrad.autograd.teaching.export import page
+from stepgrad.autograd.teaching.export.sheet import Sheet, file_format
+from stepgrad.autograd.teaching.export.terminal import to_text
+from stepgrad.autograd.teaching.steps.by_layer import layer_steps
+from stepgrad.autograd.teaching.steps.by_neuron import TERMS, count_neuron_steps, neuron_steps
+from stepgrad.autograd.teaching.steps.by_op import count_steps, op_steps
+from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
+from stepgrad.autograd.teaching.steps.step import MAX_STEPS, Step, check_length
 from stepgrad.autograd.teaching.words import Words
 from stepgrad.autograd.value import Value
 
@@ -78,7 +81,7 @@ class Walkthrough:
         if format in ("html", "txt"):
             file.write_text(self.html() if format == "html" else f"{self}\n", "utf-8")
             return [file]
-        from stepgrad.autograd.teaching.slides import Slides
+        from stepgrad.autograd.teaching.export.slides import Slides
 
         return Slides(self.picture, self.steps, self._say).save(file, format, seconds)
 

@@ -1,6 +1,6 @@
 """What walkthroughs say. They have a `words.toml` of their own."""
 
-from stepgrad.autograd.drawing import words
+from stepgrad.autograd.notation import words
 
 
 class Words(words.Words):

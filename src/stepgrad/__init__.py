@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from stepgrad.autograd.derivatives import grad, hessian, jacobian
+from stepgrad.autograd.derivatives.reverse_mode import grad, hessian, jacobian
 from stepgrad.autograd.functions import assign, dot, elu, leaky_relu, pick, total, uniform
-from stepgrad.autograd.mode import no_grad
+from stepgrad.autograd.machinery.lazy import lazy_names
+from stepgrad.autograd.machinery.modes import no_grad
 from stepgrad.autograd.rule import NumericalError, or_undefined, where
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.table import (
@@ -27,7 +28,6 @@ from stepgrad.autograd.table import (
     tanh,
 )
 from stepgrad.autograd.value import Value, constant
-from stepgrad.lazy import lazy_names
 
 if TYPE_CHECKING:
     from stepgrad import nn
@@ -35,22 +35,22 @@ if TYPE_CHECKING:
     from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_grad, check_rule
     from stepgrad.autograd.compiler import TraceError, jit
     from stepgrad.autograd.custom import define_op
+    from stepgrad.autograd.derivatives.forward_mode import jvp
     from stepgrad.autograd.drawing import draw
-    from stepgrad.autograd.forward_mode import jvp
     from stepgrad.autograd.teaching import explain, paths
-    from stepgrad.nn.lesson import Lesson
+    from stepgrad.lesson import Lesson
 else:  # hidden from type checkers, which would take any misspelt name for one of these
     __getattr__ = lazy_names(
         globals(),
         {
             "nn": [],
             "strategies": [],
-            "nn.lesson": ["Lesson"],
+            "lesson": ["Lesson"],
             "autograd.checking": ["GradientMismatch", "Inconclusive", "check_grad", "check_rule"],
             "autograd.compiler": ["TraceError", "jit"],
             "autograd.custom": ["define_op"],
             "autograd.drawing": ["draw"],
-            "autograd.forward_mode": ["jvp"],
+            "autograd.derivatives.forward_mode": ["jvp"],
             "autograd.teaching": ["explain", "paths"],
         },
     )

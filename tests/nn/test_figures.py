@@ -5,8 +5,8 @@ import pytest
 from pictures import WEIGHT_GRADIENTS, X, Y, overlaps, text_size_on_slide, texts, two_two_two
 
 from stepgrad import nn
-from stepgrad.autograd.drawing.curves import HEIGHT
-from stepgrad.autograd.drawing.scene import Shape
+from stepgrad.autograd.drawing.canvas.scene import Shape
+from stepgrad.autograd.drawing.figures.curves import HEIGHT
 from stepgrad.nn import figures
 
 DATA = {

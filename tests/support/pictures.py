@@ -4,7 +4,7 @@ import itertools
 import xml.etree.ElementTree as ET
 
 from stepgrad import nn
-from stepgrad.autograd.drawing.scene import Frame, Number, Text
+from stepgrad.autograd.drawing.canvas.scene import Frame, Number, Text
 
 SVG = "{http://www.w3.org/2000/svg}"
 X, Y = [0.05, 0.10], [0.01, 0.99]

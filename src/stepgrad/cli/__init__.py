@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from stepgrad.streams import print_in_utf8
+from stepgrad.autograd.machinery.streams import print_in_utf8
 
 COMMANDS = {
     "explain": "show the value, gradients and steps of a formula",

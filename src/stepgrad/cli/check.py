@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import quote
 
 from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_rule
-from stepgrad.autograd.drawing.text import spelled_out
+from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
+from stepgrad.autograd.notation.numbers import spelled_out
 from stepgrad.autograd.rule import RULES, Rule
 from stepgrad.autograd.table import BUILT_IN
 from stepgrad.cli import Parser
-from stepgrad.signing import remove_signed, sign
 
 
 def main(argv: list[str]) -> int:

@@ -6,16 +6,17 @@ import re
 import sys
 from pathlib import Path
 
-from stepgrad.autograd.derivatives import grad
-from stepgrad.autograd.drawing import FORMATS as PICTURES
-from stepgrad.autograd.drawing import draw, printable
+from stepgrad.autograd.derivatives.reverse_mode import grad
+from stepgrad.autograd.drawing import draw
+from stepgrad.autograd.drawing.canvas.picture import FORMATS as PICTURES
+from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.teaching import explain, paths
-from stepgrad.autograd.teaching.sheet import file_format
-from stepgrad.autograd.teaching.text import to_text
+from stepgrad.autograd.teaching.export.sheet import file_format
+from stepgrad.autograd.teaching.export.terminal import to_text
 from stepgrad.autograd.teaching.words import Words
 from stepgrad.autograd.value import Value
 from stepgrad.cli import Parser
-from stepgrad.cli.formula import Formula, parse
+from stepgrad.formula.building import Formula, parse
 
 WALKTHROUGHS = ("html", "md", "tex", "gif", "txt")
 FORMS = {

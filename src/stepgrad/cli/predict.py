@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stepgrad.cli import Parser
-from stepgrad.cli.tables import add_reading_options, check_output, print_notes
-from stepgrad.nn.files import write_atomically
-from stepgrad.nn.storage import load, load_preprocessing
-from stepgrad.nn.table import NoHeader, Table, counted, listed, read_table
+from stepgrad.cli.table_options import add_reading_options, check_output, print_notes
+from stepgrad.nn.storage.files import write_atomically
+from stepgrad.nn.storage.model_file import load, load_preprocessing
+from stepgrad.tabular.reading import NoHeader, Table, counted, listed, read_table
 
 if TYPE_CHECKING:
-    from stepgrad.nn.preprocessing import Array, Column, Preprocessing
+    from stepgrad.tabular.preprocessing import Array, Column, Preprocessing
 
 Columns = list[tuple[str, Sequence[str]]]
 
@@ -44,9 +44,9 @@ def main(argv: list[str]) -> int:
     check_output(options.output, options.model, options.data)
 
     # These load NumPy, which --help need not wait for.
-    from stepgrad.nn.preprocessing import Preprocessing
-    from stepgrad.nn.table_numbers import mark_of_file
-    from stepgrad.nn.training import predict
+    from stepgrad.nn.training.fitting import predict
+    from stepgrad.tabular.decimals import mark_of_file
+    from stepgrad.tabular.preprocessing import Preprocessing
 
     saved = load_preprocessing(options.model)
     if saved is None:
@@ -104,7 +104,7 @@ def _read(options: Namespace, preprocessing: Preprocessing) -> Table:
 def _answers(target: Column, outputs: Array, probabilities: bool, mark: str) -> Columns:
     import numpy as np
 
-    from stepgrad.nn.preprocessing import Numbers
+    from stepgrad.tabular.preprocessing import Numbers
 
     heading, answers = f"predicted_{target.name}", target.decode(outputs).tolist()
     if isinstance(target, Numbers):

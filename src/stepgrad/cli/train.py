@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepgrad.cli import Parser
-from stepgrad.cli.tables import add_reading_options, check_output, print_notes
+from stepgrad.cli.table_options import add_reading_options, check_output, print_notes
 from stepgrad.nn.activations import BY_NAME
 from stepgrad.nn.arguments import non_negative, positive, whole_number
-from stepgrad.nn.table import NoHeader, counted, listed, quoted, read_table
+from stepgrad.tabular.reading import NoHeader, counted, listed, quoted, read_table
 
 if TYPE_CHECKING:
-    from stepgrad.nn.table_training import Trained
+    from stepgrad.tabular.recipe import Trained
 
 
 def main(argv: list[str]) -> int:
@@ -32,10 +32,10 @@ def main(argv: list[str]) -> int:
         ) from None
 
     # These load NumPy, which --help and a mistyped name need not wait for.
-    from stepgrad.nn.preprocessing import Categories
-    from stepgrad.nn.storage import save
-    from stepgrad.nn.table_columns import read_features, read_target
-    from stepgrad.nn.table_training import Settings, train_on_columns
+    from stepgrad.nn.storage.model_file import save
+    from stepgrad.tabular.column_kinds import read_features, read_target
+    from stepgrad.tabular.preprocessing import Categories
+    from stepgrad.tabular.recipe import Settings, train_on_columns
 
     target_name = table.find(options.target)
     unused = {target_name, *map(table.find, options.ignore)}

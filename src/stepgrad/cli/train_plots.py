@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from stepgrad.autograd.drawing.style import MUTED
+from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
+from stepgrad.autograd.drawing.canvas.style import MUTED
 from stepgrad.autograd.value import Value
-from stepgrad.nn import plots
-from stepgrad.nn.containers import Sequential
-from stepgrad.nn.history import History
-from stepgrad.nn.plot_figure import Plot
-from stepgrad.nn.preprocessing import Categories, Numbers
-from stepgrad.nn.table_training import Trained, loss_for
-from stepgrad.signing import remove_signed, sign
+from stepgrad.nn.diagnostics import plots
+from stepgrad.nn.diagnostics.plot_figure import Plot
+from stepgrad.nn.layers.containers import Sequential
+from stepgrad.nn.training.history import History
+from stepgrad.tabular.preprocessing import Categories, Numbers
+from stepgrad.tabular.recipe import Trained, loss_for
 
 
 def save_plots(trained: Trained, folder: Path) -> list[str]:

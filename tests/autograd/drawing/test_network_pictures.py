@@ -16,7 +16,8 @@ from pictures import (
 )
 
 from stepgrad import Scope, Value, dot, draw, nn
-from stepgrad.autograd.drawing import Network, Snapshot
+from stepgrad.autograd.graph.network import Network
+from stepgrad.autograd.graph.snapshot import Snapshot
 
 ROWS = [[0.1, 0.5], [1.0, -1.0], [0.1, 0.5]]
 

@@ -11,8 +11,11 @@ from pictures import SVG, lit, overlaps, texts
 from PIL import Image
 
 from stepgrad import Value, draw, no_grad, total
-from stepgrad.autograd.drawing import Frame, Snapshot, TooLarge, views
-from stepgrad.autograd.drawing.fonts import families
+from stepgrad.autograd.drawing.canvas.fonts import families
+from stepgrad.autograd.drawing.canvas.scene import Frame
+from stepgrad.autograd.drawing.views import choice
+from stepgrad.autograd.drawing.views.placement import TooLarge
+from stepgrad.autograd.graph.snapshot import Snapshot
 from stepgrad.nn import parameter
 
 AWKWARD = [
@@ -206,7 +209,7 @@ def test_graphs_past_each_limit_are_refused(monkeypatch):
     for out, limit in [(chain, "2,000"), (long_edges, "6,000"), (wide, "4,000")]:
         with pytest.raises(TooLarge, match=f"the limit is {limit}; draw a part"):
             draw(out)
-    monkeypatch.setattr(views, "MAX_GRAPH", 1000)
+    monkeypatch.setattr(choice, "MAX_GRAPH", 1000)
     with pytest.raises(TooLarge, match="fewer samples"):
         draw(chain)
 

@@ -1,0 +1,1 @@
+"""The kernels that a tape calls, as LLVM code."""

@@ -1,0 +1,134 @@
+"""Kernels that bring rows in, take results out, and repeat part of a tape.
+
+A run is a number of steps; a step covers a stretch of `order`, one block of `lanes` rows at a time.
+"""
+
+from enum import IntEnum
+
+from stepgrad.autograd.compiler.codegen.ir import POINTER, Register
+from stepgrad.autograd.compiler.codegen.kernels import lane_sums, transpose, tree_sum
+from stepgrad.autograd.compiler.codegen.machine import Kernel, Tape, kernel
+
+
+class Field(IntEnum):
+    """The loops' state, as 64-bit numbers at the start of memory."""
+
+    ROWS = 0  # address of the data
+    ORDER = 1  # address of the row numbers
+    BOUNDS = 2  # address of a (start, end) in ORDER for each step
+    RESULTS = 3  # address to write to
+    STEP = 4
+    STEPS = 5
+    CURSOR = 6
+    END = 7
+    SHARE = 8  # a double: 1 / the rows in this step
+    COUNT = 9  # a double: the optimiser's count of steps
+    LOSS = 10  # a double: this step's loss so far
+
+
+def read(code: Kernel, field: Field) -> Register:
+    return (code.values + field.value).load(element=POINTER if field <= Field.RESULTS else "i64")
+
+
+def write(code: Kernel, field: Field, value: Register) -> None:
+    (code.values + field.value).store(value)
+
+
+def repeat(body: Tape, ending: str) -> Tape:
+    """`body`, then the kernel that decides whether to go through it again."""
+    body.add(ending, -len(body.words))
+    return body
+
+
+@kernel
+def begin_step() -> Kernel:
+    code = Kernel()
+    bounds = read(code, Field.BOUNDS) + read(code, Field.STEP) * 2
+    start, end = bounds.load(element="i64"), (bounds + 1).load(element="i64")
+    write(code, Field.CURSOR, start)
+    write(code, Field.END, end)
+    write(code, Field.SHARE, code.literal(1.0) / (end - start).convert("sitofp", "double"))
+    write(code, Field.LOSS, code.zero(1))
+    return code
+
+
+@kernel
+def next_step() -> Kernel:
+    return _advance(Field.STEP, 1, Field.STEPS)
+
+
+@kernel
+def next_block(lanes: int) -> Kernel:
+    return _advance(Field.CURSOR, lanes, Field.END)
+
+
+def _advance(counter: Field, by: int, limit: Field) -> Kernel:
+    code = Kernel()
+    following = read(code, counter) + by
+    write(code, counter, following)
+    code.jump_if(following < read(code, limit), code.operand())
+    return code
+
+
+@kernel
+def load_rows(columns: int, lanes: int, width: int, training: bool) -> Kernel:
+    """Row by row becomes lane by lane. Operands: first column's place, the weights' place.
+
+    Lanes past the end repeat the last row with a weight of 0, so they can raise nothing new.
+    """
+    code = Kernel()
+    target, weight = code.values + code.operand(), code.values + code.operand()
+    cursor, end, data = read(code, Field.CURSOR), read(code, Field.END), read(code, Field.ROWS)
+    order = read(code, Field.ORDER)
+    for start, size in code.tiles(lanes, width):
+        rows, first = [], cursor + start
+        for lane in range(size):
+            position = (first + lane < end).select(first + lane, end - 1)
+            rows.append(
+                data + ((order + position).load(0, "i64") if training else position) * columns
+            )
+        for column, span in code.tiles(columns, width):
+            if lanes == 1:
+                (target + column).store((rows[0] + column).load(span))
+                continue
+            if span == width:
+                parts = transpose([(row + column).load(width) for row in rows])
+            else:
+                parts = [
+                    code.pack([(row + column + k).load() for row in rows]) for k in range(span)
+                ]
+            for k, part in enumerate(parts):
+                (target + (column + k) * lanes + start).store(part)
+        left = code.pack([(end - first).convert("sitofp", "double")]).shuffle([0] * size)
+        real = code.pack([code.literal(lane) for lane in range(size)]) < left
+        share = (code.values + Field.SHARE.value).splat(size) if training else left.like(1.0)
+        (weight + start).store(real.select(share, 0.0))
+    return code
+
+
+@kernel
+def store_rows(lanes: int) -> Kernel:
+    """Lane by lane becomes row by row. Operands: count, then the places to copy."""
+    code = Kernel()
+    count = code.operand()
+    place = code.operand_list(count)
+    cursor = read(code, Field.CURSOR)
+    left, first = read(code, Field.END) - cursor, read(code, Field.RESULTS) + cursor * count
+    with code.loop(count) as column:
+        source = code.values + place(column)
+        with code.loop((left < lanes).select(left, lanes)) as lane:
+            number = (source + lane).load(1)
+            code.check(number)
+            (first + lane * count + column).store(number)
+    return code
+
+
+@kernel
+def add_to_loss(lanes: int, width: int) -> Kernel:
+    """Operands: the places of the loss and of the weights."""
+    code = Kernel()
+    loss, weight = code.values + code.operand(), code.values + code.operand()
+    size = min(lanes, width)
+    parts = [(loss + at).load(size) * (weight + at).load(size) for at in range(0, lanes, size)]
+    (code.values + Field.LOSS.value).increase(lane_sums([tree_sum(parts)]))
+    return code

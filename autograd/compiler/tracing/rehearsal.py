@@ -1,0 +1,72 @@
+"""Runs the user's own function on one row, to see what compiled code should have given."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from stepgrad.autograd.compiler.tracing.effects import Watch
+from stepgrad.autograd.compiler.tracing.program import Array, Program
+from stepgrad.autograd.compiler.tracing.trace import TraceError
+from stepgrad.autograd.functions import as_values
+from stepgrad.autograd.machinery.modes import RECORD, Mode, using
+from stepgrad.autograd.rule import MATH_ERRORS
+from stepgrad.autograd.value import Value, constant
+
+
+class _Rehearsal(Mode):
+    """Takes its random numbers from the row, and remembers what `assign` overwrote."""
+
+    def __init__(self, noise: Iterator[float]) -> None:
+        self.noise, self.overwritten = noise, dict[Value, float]()
+
+    def uniform(self, generator: Any) -> Any:
+        drawn = next(self.noise, None)
+        return generator.random() if drawn is None else drawn
+
+    def write(self, value: Value, new: Any) -> None:
+        self.overwritten.setdefault(value, value._data)
+        super().write(value, new)
+
+
+class Original:
+    """The function that `program` is a trace of. `inputs` makes its Values from a row's numbers."""
+
+    def __init__(
+        self,
+        program: Program,
+        function: Callable[[list[Value]], Sequence[Any]],
+        inputs: Callable[[list[float]], list[Value]],
+    ) -> None:
+        self.program, self.function, self.inputs = program, function, inputs
+
+    def run(self, row: Array) -> tuple[list[Value], list[Value]]:
+        """The inputs and the outputs, for a row of arguments and then random numbers."""
+        numbers, count = row.tolist(), len(self.program.arguments)
+        mode = _Rehearsal(iter(numbers[count:]))
+        try:
+            with using(mode):
+                inputs = self.inputs(numbers[:count])
+                return inputs, as_values(self.function(list(inputs)))
+        finally:
+            for value, number in mode.overwritten.items():
+                value._data = number
+
+    def require_agreement(self, rows: Array, watch: Watch) -> None:
+        """Refuse a trace that the function itself does not bear out on some of the rows."""
+        if not all(map(watch.reach.holds, set(self.program.noise.values()))):
+            raise TraceError("it makes a new generator or Dropout on every call; make one before")
+        if watch.type_blind:  # then it cannot tell a trace from a real run
+            return
+        for row in rows[np.unique(np.linspace(0, len(rows) - 1, min(len(rows), 3), dtype=int))]:
+            row = np.append(row, np.arange(len(self.program.noise)) * 0.618 % 1)
+            try:
+                with watch.undisturbed():
+                    _, outputs = self.run(row)
+                with watch.undisturbed(), using(RECORD):
+                    replayed = self.program.replay(list(map(constant, row.tolist())))
+            except MATH_ERRORS:
+                continue  # the real run will meet it too
+            expected, found = ([x._data for x in xs] for xs in (outputs, replayed))
+            if len(found) != len(expected) or not np.allclose(found, expected, rtol=1e-9, atol=0):
+                raise TraceError("it computes something else when traced; does it test a type?")

@@ -1,0 +1,1 @@
+"""Derivatives that leave `.grad` alone: `grad`, gradients as graphs, and forward mode."""

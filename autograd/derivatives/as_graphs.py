@@ -1,0 +1,146 @@
+"""The backward pass once more, on Values in place of floats: the gradient comes out as a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import isclose
+from typing import Any
+
+from stepgrad.autograd import table
+from stepgrad.autograd.backward import open_edges, topological_order
+from stepgrad.autograd.functions import as_values
+from stepgrad.autograd.machinery.modes import RECORD, Mode, using
+from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.value import Value, apply, constant
+
+
+def gradient_graphs(output: Value, inputs: Sequence[Value]) -> list[Value]:
+    """d output / d input as a Value for each input."""
+    # Only the edges that lead down to a wanted input get a derivative.
+    wanted = {x for x in inputs if x.role != "constant"}
+    edges: dict[Value, list[int]] = {}  # node -> positions of those inputs
+    for node in topological_order(output):
+        if node.rule is None:
+            continue
+        _require_unchanged(node)
+        positions = [i for i, source in enumerate(node.inputs) if source in wanted]
+        if node.rule.switches:
+            positions = [i for i, _, _ in open_edges(node) if i in positions]
+        if positions:
+            edges[node] = positions
+            wanted.add(node)
+
+    terms: dict[Value, list[Any]] = {output: [1.0]} if output in wanted else {}
+    with using(Tidy()):
+        for node, positions in reversed(edges.items()):
+            if node in terms:
+                upstream = add_up(terms[node])
+                terms[node] = [upstream]
+                partials = _partials_as_values(node, positions)
+                for i in positions:
+                    terms.setdefault(node.inputs[i], []).append(times(upstream, partials[i]))
+        grads = [add_up(terms.get(x, [])) for x in inputs]
+    return _distinct(as_values(grads), older_than=output)
+
+
+def times(a: Any, b: Any) -> Any:
+    # `Tidy` would drop a factor of 1 too, but most factors are 1, and this is quicker.
+    return a if type(b) is float and b == 1 else b if type(a) is float and a == 1 else a * b
+
+
+def add_up(terms: list[Any]) -> Any:
+    if len(terms) == 1:
+        return terms[0]
+    terms = [term for term in terms if _number(term) != 0]
+    return table.total(*terms) if len(terms) > 2 else sum(terms[1:], terms[0]) if terms else 0.0
+
+
+class Tidy(Mode):
+    """Records a graph as a person would write it: no `1 * x`, `0 + x` or `2 - 1`."""
+
+    def compare(self, test: Any, a: Value, b: Value | float) -> bool:
+        return bool(super().compare(test, a, b))  # so that `where` can give a plain number
+
+    def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
+        numbers = [x._data if x.role == "constant" else None for x in inputs]
+        if None not in numbers:
+            return constant(rule(*numbers))  # type: ignore[arg-type]
+        shorter = (
+            self._shortcut(rule, inputs, numbers) if numbers.count(None) < len(inputs) else None
+        )
+        if shorter is not None:
+            return shorter
+        return apply(rule, inputs, tuple([x._data for x in inputs]), RECORD)
+
+    @staticmethod
+    def _shortcut(
+        rule: Rule, inputs: tuple[Value, ...], numbers: list[float | None]
+    ) -> Value | None:
+        match rule.name, *numbers:
+            case ("mul", 0, _) | ("mul", _, 0) | ("truediv", 0, _):
+                return constant(0.0)
+            case "pow", _, 0:
+                return constant(1.0)
+            case ("mul" | "truediv" | "pow", _, 1) | ("add" | "sub", _, 0):
+                return inputs[0]
+            case ("mul", 1, _) | ("add", 0, _) | ("where", 1, _, _):
+                return inputs[1]
+            case "where", 0, _, _:
+                return inputs[2]
+            case "mul", _, -1:
+                return -inputs[0]
+            case ("mul", -1, _) | ("sub", 0, _):
+                return -inputs[1]
+        return None
+
+
+def _number(x: Value | float) -> float | None:
+    """The number, if it is a constant."""
+    if isinstance(x, Value):
+        return x._data if x.role == "constant" else None
+    return x
+
+
+def _partials_as_values(node: Value, positions: list[int]) -> tuple[Any, ...]:
+    assert node.rule is not None
+    name = node.rule.name
+    if name in table.BUILT_IN:
+        # A constant without a name goes in as its number, which is quicker to compute with.
+        inputs = [x._data if x.role == "constant" and not x.label else x for x in node.inputs]
+        return node.rule.partials(node, *inputs)
+    try:
+        partials = node.rule.partials(node, *node.inputs)
+    except (TypeError, AttributeError) as cause:
+        raise TypeError(
+            f"{name} has no higher derivatives, because its partials do not work on Values "
+            f"({cause}); write them with operators and stepgrad's functions"
+        ) from cause
+    for i in positions:
+        number, local = getattr(partials[i], "_data", partials[i]), node.local_grads[i]
+        if not isclose(number, local, rel_tol=1e-6, abs_tol=1e-9):
+            raise RuntimeError(
+                f"the partials of {name} give {number} now, but gave {local} in the forward pass"
+            )
+    return partials
+
+
+def _require_unchanged(node: Value) -> None:
+    """A derivative graph reads the nodes themselves, so they must hold what the pass saw."""
+    for value, seen in zip((node, *node.inputs), node.recorded, strict=True):
+        if value._data != seen:
+            raise RuntimeError(
+                f"{value.label or 'a Value'} has changed from {seen} to {value._data} since the "
+                "forward pass; run that pass again before using create_graph=True"
+            )
+
+
+def _distinct(grads: list[Value], older_than: Value) -> list[Value]:
+    """d(x*y)/dx comes out as y itself, and labelling that gradient must not relabel y."""
+    seen: set[Value] = set()
+    for position, found in enumerate(grads):
+        if found.role == "constant":
+            grads[position] = constant(found._data)
+        elif found in seen or found.created <= older_than.created:
+            grads[position] = Mode().apply(table.copy, (found,))
+        seen.add(found)
+    return grads

@@ -1,0 +1,98 @@
+"""`Picture`: what `draw` and the course figures return."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stepgrad.autograd.drawing.canvas.dot import to_dot
+from stepgrad.autograd.drawing.canvas.scene import Frame, Number, Part, Scene
+from stepgrad.autograd.drawing.canvas.svg import to_svg
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMATS = ("svg", "png", "pdf", "dot")
+
+
+class Picture:
+    """Laid out once; `at(frame)` shows it at another moment with nothing moved.
+
+    detail  "op", "neuron" or "layer"
+    notes   what was folded or left out, as printed under the picture
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        frame: Frame | None = None,
+        detail: str = "",
+        notes: tuple[str, ...] = (),
+    ) -> None:
+        self.scene, self.frame, self.detail, self.notes = scene, frame or Frame(), detail, notes
+
+    def at(self, frame: Frame) -> Picture:
+        return Picture(self.scene, frame, self.detail, self.notes)
+
+    @cached_property
+    def svg(self) -> str:
+        """See the module `svg` for the keys and classes that a page can use."""
+        return to_svg(self.scene, self.frame)
+
+    @cached_property
+    def source(self) -> str:
+        """The graph as DOT, with its final numbers."""
+        return to_dot(self.scene)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height in pixels."""
+        return self.scene.page[2:]
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """The key and final value of every number that it shows."""
+        return {x.key: x.number for x in self.scene.flattened() if isinstance(x, Number)}
+
+    @property
+    def parts(self) -> set[str]:
+        """The key of every node, edge and block that it shows."""
+        return {key for x in self.scene.items if isinstance(x, Part) for key in x.keys}
+
+    def render(self, format: str, scale: float = 2) -> bytes:
+        """The contents of a file. A PNG has `scale` times `size` pixels."""
+        if format not in FORMATS:
+            endings = ", ".join(f".{ending}" for ending in FORMATS)
+            raise ValueError(f"cannot save a picture as {'.' + format!r}; use one of {endings}")
+        if format in ("svg", "dot"):
+            return (self.svg if format == "svg" else self.source).encode()
+        from stepgrad.autograd.drawing.canvas.painting import to_bytes
+
+        return to_bytes(self.scene, self.frame, format, scale)
+
+    def save(self, path: str | PathLike[str], scale: float = 2) -> Path:
+        """Write an .svg, .png, .pdf or .dot file."""
+        file = Path(path)
+        file.write_bytes(self.render(file.suffix[1:].lower(), scale))
+        return file
+
+    def paint(self, figure: Figure, area: tuple[float, float, float, float] = (0, 0, 1, 1)) -> None:
+        """Fit it into a matplotlib figure; `area` is left, bottom, width and height, from 0 to 1.
+
+        For text of your own beside it, `fonts.font(text, size)` finds a font with Chinese glyphs.
+        """
+        from stepgrad.autograd.drawing.canvas.painting import Painter
+
+        figure.add_artist(Painter(self.scene, self.frame, area))
+
+    def _repr_html_(self) -> str:
+        fitted = self.svg.replace("<svg ", '<svg style="max-width:100%;height:auto" ', 1)
+        return f"<div>{fitted}</div>"
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return "<Picture {} x {}; write it to a file with .save(path)>".format(*self.size)

@@ -1,0 +1,58 @@
+"""Picking out chain-rule paths."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, pairwise
+from typing import Protocol
+
+from stepgrad.autograd.graph.snapshot import Node, Snapshot
+from stepgrad.autograd.value import Value
+
+MAX_PATHS = 10_000
+
+
+class Path(Protocol):
+    @property
+    def nodes(self) -> Sequence[Value]:
+        """From the output down."""
+
+
+Highlight = Value | Path | Iterable[Path]
+
+
+def highlighted(snapshot: Snapshot, highlight: Highlight) -> frozenset[str]:
+    """The keys of the nodes and edges on the paths, and of the gradient that they add up to."""
+    if isinstance(highlight, Value):
+        return _all_paths(snapshot, _node(snapshot, highlight))
+    keys: set[str] = set()
+    paths = list(
+        islice(highlight if isinstance(highlight, Iterable) else [highlight], MAX_PATHS + 1)
+    )
+    if len(paths) > MAX_PATHS:
+        raise ValueError(
+            f"cannot pick out more than {MAX_PATHS:,} paths one by one; "
+            "pass the Value that they lead to as highlight="
+        )
+    for path in paths:
+        if not hasattr(path, "nodes"):
+            raise TypeError("highlight takes one Value, or paths from stepgrad.paths()")
+        nodes = [_node(snapshot, value) for value in path.nodes]
+        keys.update(node.key for node in nodes)
+        for target, source in pairwise(nodes):
+            keys.update(edge.key for edge in target.edges if edge.source is source)
+    return frozenset(keys)
+
+
+def _node(snapshot: Snapshot, value: Value) -> Node:
+    if value not in snapshot.node_of:
+        raise ValueError(f"cannot highlight {value!r}: the output does not depend on it")
+    return snapshot.node_of[value]
+
+
+def _all_paths(snapshot: Snapshot, end: Node) -> frozenset[str]:
+    on_path, keys = {end}, {end.key, end.grad_key}
+    for node in snapshot.nodes[end.index :]:
+        if not on_path.isdisjoint(node.inputs):
+            on_path.add(node)
+            keys.add(node.key)
+            keys.update(node.edge_key(at) for at, x in enumerate(node.inputs) if x in on_path)
+    return frozenset(keys)

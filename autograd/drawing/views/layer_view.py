@@ -1,0 +1,268 @@
+"""The picture by layer: a block for each, with its formulas, matrices and shapes.
+
+The forward pass runs along the top to the loss, and the backward pass returns below it. The samples
+of a batch are the columns of A and Z.
+"""
+
+from collections.abc import Sequence
+
+from stepgrad.autograd.drawing.canvas import style
+from stepgrad.autograd.drawing.canvas.footer import add_footer
+from stepgrad.autograd.drawing.canvas.groups import Group, Mark, label, row, slot_width, stack
+from stepgrad.autograd.drawing.canvas.scene import Bounds, Number, Part, Point, Scene, Text
+from stepgrad.autograd.drawing.canvas.shapes import arrow, box
+from stepgrad.autograd.drawing.views.matrices import SIZE, Room, matrix, shape_of
+from stepgrad.autograd.drawing.views.options import Options, symbols
+from stepgrad.autograd.graph.blocks import Block, Grid, find_blocks
+from stepgrad.autograd.graph.network import LayerCall, Network, Sample
+from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.notation.numbers import format_number, printable, raised, shorten
+
+MAX_BLOCKS = 7  # a deeper network shows its first and last layers
+HEADER, PAD, ARROW, BETWEEN = 36, 14, 36, 72
+_COLOURS = {
+    "value": (style.FORWARD, style.FORWARD_TINT),
+    "grad": (style.BACKWARD, style.BACKWARD_TINT),
+    "update": (style.PARAMETER, style.PARAMETER_TINT),
+}
+
+
+def draw_layers(
+    network: Network,
+    samples: Sequence[Sample],
+    opened: LayerCall | None,
+    options: Options,
+    rate: float | None = None,
+) -> Scene:
+    """`opened` is one layer of the first sample. With `rate`, the updates are drawn too."""
+    blocks = find_blocks(samples, network.snapshot.users)
+    places: Sequence[int | None] = range(len(blocks))
+    if opened:
+        places = [samples[0].layers.index(opened)]
+    elif len(blocks) > MAX_BLOCKS:
+        options.note("deep", count=len(blocks) - 5)
+        places = [0, 1, 2, None, len(blocks) - 2, len(blocks) - 1]
+    return _LayerView(blocks, places, None if opened else network.loss, options, rate).scene
+
+
+class _LayerView:
+    def __init__(
+        self,
+        blocks: list[Block],
+        places: Sequence[int | None],
+        loss: Node | None,
+        options: Options,
+        rate: float | None,
+    ) -> None:
+        self.options, self.rate, self.scene = options, rate, Scene()
+        self.places = places
+        self.blocks = [None if at is None else blocks[at] for at in places]
+        self.room, self.narrow = Room(5, 4), Room(5, 2)
+        if len(places) > 4:
+            self.room = self.narrow
+        elif len(places) == 1:
+            self.room, self.narrow = Room(16, 16), Room(16, 2)
+        kinds = ["value"] * options.forward + ["grad"] * options.backward
+        kinds += ["update"] * (rate is not None)
+        self.bodies = {kind: [self._body(b, kind) for b in self.blocks] for kind in kinds}
+        self.links = {kind: self._links(kind) for kind in kinds if kind != "update"}
+        self._arrange()
+        for kind in kinds:
+            self._add_row(kind)
+        self._add_crossings()
+        if loss:
+            self._add_loss(loss)
+        add_footer(self.scene, [], options.notes, SIZE)
+
+    # What each block holds
+
+    def _matrix(self, name: str, grid: Grid, kind: str, wide: bool = False) -> Group:
+        has_numbers = self.options.numbers and (kind != "update" or self.rate)
+        room = (self.room if wide else self.narrow) if has_numbers else None
+        if kind == "grad":
+            return matrix(f"d{name}", grid, kind, room)
+        return matrix(name, grid, "value", room, (self.rate or 0) * (kind == "update"))
+
+    def _formulas(self, block: Block, kind: str) -> list[str]:
+        z, w, b = map(block.name, "ZWB")
+        before, a, has_bias = block.input_name, block.output_name, bool(block.biases)
+        g, transposed = shorten(printable(block.layer.activation or ""), 20), raised("T")
+        g = "σ" if g == "sigmoid" else g
+        if kind == "value":
+            return [
+                f"{z} = {w} {before}" + f" + {b}" * has_bias,
+                f"{a} = {g}({z})" if g else f"{a} = {z}",
+            ]
+        if kind == "update":
+            return [f"{x} := {x} − α d{x}" for x in [w] + [b] * has_bias]
+        # Where gradients also arrive from elsewhere, this layer gives only a part of the sum.
+        gets, passes = ("+=" if also else "=" for also in (block.shared, block.branches))
+        return [
+            f"d{z} = d{a}" + f" ⊙ {g}′({z})" * bool(g),
+            f"d{w} {gets} d{z} {before}{transposed}",
+            *[f"d{b} {gets} {'Σ ' * (len(block.calls) > 1)}d{z}"] * has_bias,
+            f"d{before} {passes} {w}{transposed} d{z}",
+        ]
+
+    def _body(self, block: Block | None, kind: str) -> Group:
+        if block is None:
+            return Group(40, 0)
+        layer = block.layer
+        title = Group(label(self._title(block, kind), SIZE, bold=True).width, 1)
+        if not layer.neurons:
+            lines = [self.options.say("operations", count=len(layer.nodes)), symbols(layer)]
+            return stack([title, *(label(text, SIZE, style.MUTED) for text in lines)])
+        formulas = stack([label(text, SIZE) for text in self._formulas(block, kind)], 3)
+        weights = self._matrix(block.name("W"), block.weights, kind, wide=True)
+        others = [self._matrix(block.name("B"), block.biases, kind)] if block.biases else []
+        if kind != "update":
+            others.append(self._matrix(block.name("Z"), block.sums, kind))
+        if self.options.numbers and len(self.blocks) > 2:  # narrower, so that all fit on a slide
+            return stack([title, formulas, weights, row(others, 20, top=True)], 9)
+        return stack([title, formulas, row([weights, *others], 22, top=True)], 9)
+
+    def _title(self, block: Block, kind: str) -> str:
+        return self.options.say(f"{kind}_block", layer=self.options.title(block.layer))
+
+    def _links(self, kind: str) -> list[Group]:
+        """What passes before the first block, and after each."""
+        first = self.blocks[0]
+        assert first
+        inputs = first.inputs
+        links = [self._matrix(first.input_name, inputs, kind) if inputs else Group(0, 0)]
+        return links + [
+            self._matrix(b.output_name, b.outputs, kind) if b else Group(0, 0) for b in self.blocks
+        ]
+
+    # Where it goes
+
+    def _arrange(self) -> None:
+        self.link_spans, self.spans, x = [], [], 0.0
+        for at in range(len(self.blocks) + 1):
+            width = max(links[at].width for links in self.links.values())
+            self.link_spans.append((x, x + width))
+            x += width + (ARROW + 6) * bool(width)
+            if at < len(self.blocks):
+                width = max(bodies[at].width for bodies in self.bodies.values()) + 2 * PAD
+                self.spans.append((x, x + width))
+                x += width + ARROW + 6
+        self.end = x
+        self.rows, y = {}, 0.0
+        for kind, bodies in self.bodies.items():
+            height = max(body.height for body in bodies) + HEADER + PAD + 4
+            height = max([height, *(link.height for link in self.links.get(kind, []))])
+            self.rows[kind] = y, y + height
+            y += height + BETWEEN
+
+    def _add_arrow(self, points: list[Point], kind: str, dashed: bool = False) -> None:
+        points = points[::-1] if kind == "grad" else points
+        self.scene.add(*arrow(points, _COLOURS[kind][0], dashed=dashed))
+
+    def _add_row(self, kind: str) -> None:
+        top, bottom = self.rows[kind]
+        y = (top + bottom) / 2
+        for at, (block, (left, right)) in enumerate(zip(self.blocks, self.spans, strict=True)):
+            if block is None:
+                self.scene.add(Text((left + right) / 2, y, "⋯", 30, style.MUTED))
+            elif kind != "update" or block.layer.neurons:
+                self._add_block(block, kind, (left, top, right, bottom), self.bodies[kind][at])
+            if kind != "update":
+                self._add_flow(at, kind)
+        for link, (left, right) in zip(self.links.get(kind, []), self.link_spans, strict=False):
+            self.scene.add(*link.at((left + right) / 2, y))
+
+    def _add_flow(self, at: int, kind: str) -> None:
+        """The arrows into block `at` and out of it."""
+        (top, bottom), (left, right) = self.rows[kind], self.spans[at]
+        y, block = (top + bottom) / 2, self.blocks[at]
+        if block is None:
+            self._add_arrow([(self.link_spans[at][1] + 6, y), (left, y)], kind)
+            return
+        self._add_arrow([(right, y), (self.link_spans[at + 1][0] - 6, y)], kind)
+        earlier = [-1, *self.places[:at]]
+        sources = [earlier.index(x) for x in block.feeders if x in earlier]
+        if at == 0 or earlier[-1] is None:
+            sources = [*(source for source in sources if source != at), at]
+        for source in sources:
+            if source == at:
+                self._add_arrow(
+                    [(min(self.link_spans[at][1] + 6, left - ARROW), y), (left, y)], kind
+                )
+            else:  # a skip connection goes over the blocks between
+                x, lane = sum(self.link_spans[source]) / 2, top - 22 - 6 * (source % 3)
+                start = (x, y - self.links[kind][source].height / 2 - 4)
+                self._add_arrow([start, (x, lane), (left + 28, lane), (left + 28, top)], kind)
+            if feeder := source and self.blocks[source - 1]:
+                ends = (feeder.key(kind), block.key(kind))
+                tail, tip = ends if kind == "value" else ends[::-1]
+                name = "d" * (kind == "grad") + feeder.output_name
+                self.scene.edges.append(
+                    (tail, tip, f"{name} {shape_of(feeder.outputs)}", kind == "grad")
+                )
+
+    def _add_block(self, block: Block, kind: str, bounds: Bounds, body: Group) -> None:
+        title = self._title(block, kind)
+        keys = [call.key for call in block.calls] + [node.key for node in block.layer.outputs]
+        keys.append(block.key(kind))
+        self._add_panel(keys, title, bounds, body, *_COLOURS[kind])
+        lines = [title]
+        if block.layer.neurons:
+            lines += [*self._formulas(block, kind), f"{block.name('W')} {shape_of(block.weights)}"]
+        self.scene.nodes[block.key(kind)] = lines, "result"
+
+    def _add_panel(
+        self, keys: list[str], title: str, bounds: Bounds, body: Group, colour: str, tint: str
+    ) -> None:
+        left, top, right, bottom = bounds
+        x, border = (left + right) / 2, box(bounds, 10, stroke=colour, width=1.8)
+        items: list[Mark] = [
+            box(bounds, 10, fill=style.PAPER),
+            box((left, top, right, top + HEADER), 10, 0, fill=tint),
+            border,
+            Text(x, top + HEADER / 2, title, SIZE, bold=True),
+            *body.at(x, (top + HEADER + bottom) / 2 - 4),
+        ]
+        self.scene.add(Part(tuple(keys), "block", border, items))
+
+    def _add_crossings(self) -> None:
+        """What one row hands to the row below it."""
+        for block, (left, right) in zip(self.blocks, self.spans, strict=True):
+            if block is None or not block.layer.neurons:
+                continue
+            kept = self.options.say("keep", name=block.name("Z"))
+            gradients = ", ".join(f"d{block.name(x)}" for x in ("WB" if block.biases else "W"))
+            for above, below, text in (("value", "grad", kept), ("grad", "update", gradients)):
+                if above in self.rows and below in self.rows:
+                    x, start, end = (left + right) / 2, self.rows[above][1], self.rows[below][0]
+                    colour = _COLOURS[above][0]
+                    self.scene.add(*arrow([(x, start), (x, end)], colour, dashed=above == "value"))
+                    self.scene.add(Text(x + 12, start + 16, text, SIZE, colour, "start"))
+
+    def _add_loss(self, loss: Node) -> None:
+        rows = {kind: self.rows[kind] for kind in self.links}
+        middles = {kind: (top + bottom) / 2 for kind, (top, bottom) in rows.items()}
+        title, lines = (
+            self.options.say("loss"),
+            [label(shorten(loss.name, 20), SIZE + 2, bold=True)],
+        )
+        if self.options.numbers:
+            width = slot_width([loss.data], SIZE)
+            number = Number(loss.value_key, "value", loss.data, 0, 0, width, SIZE)
+            lines.append(Group(width, 1.35 * SIZE, [number]))
+        body = stack(lines, 2)
+        right = self.end + max(body.width, label(title, SIZE, bold=True).width) + 2 * PAD
+        top, bottom = min(middles.values()) - 58, max(middles.values()) + 58
+        self._add_panel(
+            [loss.key], title, (self.end, top, right, bottom), body, style.INK, style.PANEL
+        )
+        self.scene.nodes[loss.key] = (
+            [loss.name] + [format_number(loss.data)] * self.options.numbers,
+            "result",
+        )
+        last = self.blocks[-1]
+        assert last
+        for kind, y in middles.items():
+            self._add_arrow([(self.link_spans[-1][1] + 6, y), (self.end, y)], kind)
+            ends = (last.key(kind), loss.key)
+            tail, tip = ends if kind == "value" else ends[::-1]
+            self.scene.edges.append((tail, tip, "", kind == "grad"))

@@ -1,0 +1,81 @@
+"""A network as matrices: each layer's nodes in grids, with one column for each sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stepgrad.autograd.graph.network import LayerCall, Sample
+from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.notation.numbers import raised
+
+Grid = Sequence[Sequence[Node]]
+
+
+@dataclass(eq=False)
+class Block:
+    """One layer, for every sample shown."""
+
+    calls: Sequence[LayerCall]
+    input_name: str
+    output_name: str
+    feeders: list[int]  # the places of the blocks that feed it; -1 stands for the data
+    shared: bool = False  # whether its weights are used outside it too
+    branches: bool = False  # whether its inputs are
+
+    @property
+    def layer(self) -> LayerCall:
+        return self.calls[0]
+
+    @property
+    def inputs(self) -> Grid:
+        return _by_sample([call.inputs for call in self.calls])
+
+    @property
+    def outputs(self) -> Grid:
+        return _by_sample([call.outputs for call in self.calls])
+
+    @property
+    def sums(self) -> Grid:
+        return _by_sample([[neuron.z for neuron in call.neurons] for call in self.calls])
+
+    @property
+    def weights(self) -> Grid:
+        return [neuron.weights for neuron in self.layer.neurons]
+
+    @property
+    def biases(self) -> Grid:
+        """Empty unless every neuron has one."""
+        biases = [[neuron.bias] for neuron in self.layer.neurons if neuron.bias]
+        return biases * (len(biases) == len(self.layer.neurons))
+
+    def key(self, kind: str) -> str:
+        """Names its "value", "grad" or "update" panel; `layer.key` names them all."""
+        return f"{self.layer.key}_{kind}"
+
+    def name(self, letter: str) -> str:
+        return _indexed(letter, self.layer.number)
+
+
+def _by_sample(columns: Sequence[Sequence[Node]]) -> Grid:
+    return list(zip(*columns, strict=True))
+
+
+def _indexed(letter: str, number: int) -> str:
+    return letter + raised(f"[{number}]")
+
+
+def find_blocks(samples: Sequence[Sample], users: dict[Node, list[Node]]) -> list[Block]:
+    blocks: list[Block] = []
+    maker = dict.fromkeys(samples[0].layers[0].inputs, -1)
+    names = {-1: _indexed("A", 0)}
+    for at, calls in enumerate(zip(*(sample.layers for sample in samples), strict=True)):
+        layer = calls[0]
+        feeders = sorted({maker[x] for x in layer.inputs if x in maker})
+        whole = len(feeders) == 1 and all(x in maker for x in layer.inputs)
+        names[at] = _indexed("A" if layer.neurons else "H", layer.number or at + 1)
+        source = names[feeders[0]] if whole else _indexed("X", layer.number)
+        own = {node for call in calls for node in call.nodes}
+        shared = any(not own.issuperset(users[x]) for x in layer.parameters)
+        branches = any(not own.issuperset(users.get(x, ())) for x in layer.inputs)
+        blocks.append(Block(calls, source, names[at], feeders, shared, branches))
+        maker |= dict.fromkeys(layer.outputs, at)
+    return blocks

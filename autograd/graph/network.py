@@ -1,0 +1,224 @@
+"""The network inside a graph: its samples, the layers that each went through, and their neurons."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from stepgrad.autograd.graph.neurons import NeuronCall, find_neurons
+from stepgrad.autograd.graph.snapshot import Node, Snapshot
+from stepgrad.autograd.notation.numbers import printable
+from stepgrad.autograd.scope import Scope
+
+
+@dataclass(eq=False)
+class LayerCall:
+    """One sample's pass through one layer.
+
+    name     its scope's name; "" without a scope
+    kind     "layer" if it is made of `neurons`, which then share `inputs`; else its scope's kind,
+             or "" for operations between layers that are in no scope
+    nodes    all that it computed, in order
+    outputs  those of `nodes` that are used after it; for a layer of neurons, each one's `a`
+    number   1, 2, ... for layers of neurons, counted within the sample; 0 for the others
+    """
+
+    name: str
+    kind: str
+    nodes: list[Node] = field(default_factory=list, repr=False)
+    neurons: list[NeuronCall] = field(default_factory=list, repr=False)
+    outputs: list[Node] = field(default_factory=list, repr=False)
+    number: int = 0
+
+    @cached_property
+    def _sources(self) -> list[Node]:
+        own = set(self.nodes)
+        return list(dict.fromkeys(x for node in self.nodes for x in node.inputs if x not in own))
+
+    @cached_property
+    def inputs(self) -> list[Node]:
+        if self.neurons:
+            return list(self.neurons[0].inputs)
+        variables = [x for x in self._sources if x.role in ("result", "input")]
+        return variables or [x for x in self._sources if x.role == "constant"]
+
+    @cached_property
+    def parameters(self) -> list[Node]:
+        learned = [x for n in self.neurons for x in (*n.weights, n.bias) if x]
+        return list(dict.fromkeys(learned + [x for x in self._sources if x.role == "parameter"]))
+
+    @property
+    def activation(self) -> str | None:
+        """The one that its neurons share, as in `NeuronCall`; "g" if they differ."""
+        kinds = {neuron.activation for neuron in self.neurons} or {None}
+        return kinds.pop() if len(kinds) == 1 else "g"
+
+    @property
+    def key(self) -> str:
+        """Names its block in a picture by layer."""
+        return f"b{self.nodes[0].index}"
+
+
+@dataclass(eq=False)
+class Sample:
+    """One input's way through the network. Each layer comes after those that feed it."""
+
+    layers: list[LayerCall]
+
+    @cached_property
+    def inputs(self) -> list[Node]:
+        """The leaves that go into its layers as data."""
+        leaves = (x for layer in self.layers for x in layer.inputs if x.rule is None)
+        return list(dict.fromkeys(leaves))
+
+    @property
+    def outputs(self) -> list[Node]:
+        return self.layers[-1].outputs
+
+    @cached_property
+    def names(self) -> dict[Node, str]:
+        """Names by place for its unlabelled inputs and neurons: x1, z2[1], a2[1]."""
+        names = {x: f"x{j}" for j, x in enumerate(self.inputs, 1) if x.role == "constant"}
+        for layer in self.layers:
+            for i, neuron in enumerate(layer.neurons, 1):
+                names[neuron.z] = f"z{layer.number}[{i}]"
+                names[neuron.a] = f"a{layer.number}[{i}]"
+        return {node: name for node, name in names.items() if not node.labelled}
+
+    def name(self, node: Node) -> str:
+        return self.names.get(node, node.name)
+
+
+class Network:
+    """What a snapshot holds of a network; `samples` is empty if it holds none.
+
+    samples  in the order of the forward pass
+    loss     the output, if it comes after the last layer; else None
+    rest     the operations in no sample, in order: the loss, penalties, batch statistics
+    """
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        neurons = find_neurons(snapshot)
+        neuron_of = {node: neuron for neuron in neurons for node in neuron.nodes}
+        body = _body(snapshot, neuron_of)
+        by_sample: dict[int, list[Node]] = {}
+        for node, sample in _samples(body, neuron_of, snapshot).items():
+            by_sample.setdefault(sample, []).append(node)
+        self.samples = [Sample(_layers(nodes, neuron_of, snapshot)) for nodes in by_sample.values()]
+        placed = {node for nodes in by_sample.values() for node in nodes}
+        self.loss = None if snapshot.output in placed else snapshot.output
+        self.rest = [node for node in snapshot.nodes if node.rule and node not in placed]
+
+    def sample(self, row: int | None = None) -> Sample:
+        """The one that a user asked for, or else the first."""
+        if not self.samples:
+            raise ValueError(
+                'this graph has no neurons or layers; use detail="op", '
+                'or mark its layers with `with stepgrad.Scope(name, "layer"):`'
+            )
+        if row not in (None, *range(len(self.samples))):
+            raise ValueError(f"sample must be from 0 to {len(self.samples) - 1}, not {row!r}")
+        return self.samples[row or 0]
+
+    def batch(self, row: int | None = None) -> list[Sample]:
+        """The columns of its matrices: every sample, if all went through the same layers."""
+
+        def outline(layer: LayerCall) -> tuple[object, ...]:
+            weights = (neuron.weights[0] for neuron in layer.neurons)
+            return layer.name, len(layer.inputs), len(layer.outputs), *weights
+
+        if row is None and len({tuple(map(outline, x.layers)) for x in self.samples}) == 1:
+            return self.samples
+        return [self.sample(row)]
+
+
+def _body(snapshot: Snapshot, neuron_of: dict[Node, NeuronCall]) -> list[Node]:
+    """The operations in a neuron or a scope, and those that lead to one. The loss comes after."""
+    body: set[Node] = set()
+    for node in reversed(snapshot.nodes):
+        if node in body or node in neuron_of or node.value.scope:
+            body.add(node)
+            body.update(node.inputs)
+    return [node for node in snapshot.nodes if node.rule and node in body]
+
+
+def _samples(
+    body: list[Node], neuron_of: dict[Node, NeuronCall], snapshot: Snapshot
+) -> dict[Node, int]:
+    """Tell the samples apart. Each begins at a layer that no other feeds, and flows on from it."""
+    starts: dict[Hashable, int] = {}
+    joined: dict[int, int] = {}
+    origin: dict[Node, tuple[int, Hashable]] = {}  # its sample, and the last layer on its way
+
+    def find(sample: int) -> int:
+        while sample in joined:
+            sample = joined[sample]
+        return sample
+
+    for node in body:
+        neuron, scope = neuron_of.get(node), node.value.scope
+        origins = {origin[x] for x in node.inputs if x in origin}
+        samples, layers = {find(s) for s, _ in origins}, {layer for _, layer in origins}
+        if len(samples) > 1 and len(layers) == 1 and not neuron:
+            continue  # one layer's results for several samples: a statistic of the batch
+        if not samples and (neuron or (scope and not neuron_of)):
+            samples = {find(starts.setdefault(neuron.inputs if neuron else scope, len(starts)))}
+        if samples:
+            first = min(samples)
+            joined.update((other, first) for other in samples - {first})
+            own = neuron.weights[0] if neuron else scope.name if scope and not neuron_of else None
+            origin[node] = first, own or min(origins, key=lambda pair: pair[0])[1]
+
+    sample_of = {node: find(sample) for node, (sample, _) in origin.items()}
+    for node in reversed(body):  # what comes before the first layer belongs to the sample it feeds
+        if node not in sample_of:
+            fed = {sample_of[user] for user in snapshot.users[node] if user in sample_of}
+            if len(fed) == 1:
+                sample_of[node] = fed.pop()
+    return {node: sample_of[node] for node in body if node in sample_of}
+
+
+def _layers(
+    nodes: list[Node], neuron_of: dict[Node, NeuronCall], snapshot: Snapshot
+) -> list[LayerCall]:
+    layers: list[LayerCall] = []
+    dense: dict[Hashable, LayerCall] = {}
+    last_scope = None
+    for node in nodes:
+        if neuron := neuron_of.get(node):
+            scope = _around_neuron(neuron.z.value.scope)
+            if not (layer := dense.get((scope, neuron.inputs))):
+                name = printable(scope.name) if scope and scope.kind == "layer" else ""
+                layer = dense[scope, neuron.inputs] = LayerCall(name, "layer")
+                layer.number = len(dense)
+                layers.append(layer)
+            if node is neuron.z:
+                layer.neurons.append(neuron)
+        else:
+            scope = node.value.scope
+            if not layers or layers[-1].neurons or scope is not last_scope:
+                name, kind = (printable(scope.name), scope.kind) if scope else ("", "")
+                layers.append(LayerCall(name, "module" if kind == "layer" else kind))
+            layer, last_scope = layers[-1], scope
+        layer.nodes.append(node)
+    in_sample = set(nodes)
+    for layer in layers:
+        layer.outputs = [n.a for n in layer.neurons] or _outputs(layer, in_sample, snapshot)
+    return layers
+
+
+def _around_neuron(scope: Scope | None) -> Scope | None:
+    return scope.parent if scope and scope.kind == "neuron" else scope
+
+
+def _outputs(layer: LayerCall, in_sample: set[Node], snapshot: Snapshot) -> list[Node]:
+    own = set(layer.nodes)
+
+    def leaves_layer(node: Node) -> bool:
+        users = snapshot.users[node]
+        # A node that is used here and by a statistic of the batch has not left.
+        return own.isdisjoint(users) or any(x in in_sample and x not in own for x in users)
+
+    return [node for node in layer.nodes if leaves_layer(node)]

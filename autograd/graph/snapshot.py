@@ -1,0 +1,208 @@
+"""A graph frozen for showing: the forward pass's numbers, every gradient, and a name for each node.
+
+Taking a snapshot changes no `.grad`, and later writes to `.data` do not change the snapshot.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple
+
+from stepgrad.autograd import table
+from stepgrad.autograd.backward import UNREACHED, chain_rule, topological_order
+from stepgrad.autograd.notation.numbers import format_number, printable
+from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.value import Role, Value
+
+FOLD_ABOVE = 60  # in a graph of more nodes than this, a chain of + becomes one sum
+_PREFIXES = {"input": "x", "parameter": "p", "result": "v"}
+
+
+class Edge(NamedTuple):
+    """`source` is input number `position` (from 0) of `target`; `local` is d target / d source."""
+
+    source: Node
+    target: Node
+    position: int
+    local: float
+
+    @property
+    def is_open(self) -> bool:
+        """False where relu, maximum, minimum or where has switched this path off."""
+        return bool(self.local) or not (self.target.rule and self.target.rule.switches)
+
+    @property
+    def key(self) -> str:
+        return self.target.edge_key(self.position)
+
+    @property
+    def local_key(self) -> str:
+        return f"d{self.target.index}-{self.position}"
+
+
+@dataclass(eq=False)
+class Node:
+    """One Value. The `*key` properties name its parts in a picture of any detail.
+
+    index     its place in `Snapshot.nodes`
+    name      its label (made printable and unique), or x1, p1, v1, ..., out; a plain constant's
+              name is its number. Names are users' text: escape them
+    data      its number in the forward pass
+    grad      d output / d node; NaN or infinite where that is undefined. Constants have one too,
+              which is normally not shown
+    reached   False if every path to it is switched off; `grad` is then 0
+    rule      None for a leaf; `total` for a folded chain of +
+    recorded  (out, *inputs) as numbers; empty for a leaf
+    """
+
+    index: int
+    value: Value = field(repr=False)
+    data: float
+    grad: float
+    reached: bool
+    role: Role
+    rule: Rule | None
+    recorded: tuple[float, ...] = field(repr=False)
+    inputs: tuple[Node, ...] = field(repr=False)
+    name: str = ""
+    labelled: bool = False
+
+    @cached_property
+    def edges(self) -> tuple[Edge, ...]:
+        """One per input, in order: x * x has two."""
+        folded = self.rule is not self.value.rule
+        locals_ = (1.0,) * len(self.inputs) if folded else self.value.local_grads
+        pairs = enumerate(zip(self.inputs, locals_, strict=True))
+        return tuple(Edge(source, self, position, local) for position, (source, local) in pairs)
+
+    @property
+    def op(self) -> str | None:
+        return self.rule.name if self.rule else None
+
+    @property
+    def key(self) -> str:
+        return f"n{self.index}"
+
+    @property
+    def value_key(self) -> str:
+        return f"v{self.index}"
+
+    @property
+    def grad_key(self) -> str:
+        return f"g{self.index}"
+
+    def edge_key(self, position: int) -> str:
+        return f"e{self.index}-{position}"
+
+
+class Snapshot:
+    """The graph behind `output`. `fold` forces or forbids folding chains of + into one sum.
+
+    nodes    each after its inputs, in the order of the forward pass
+    output   the last of them
+    node_of  Value -> Node; a + that was folded away maps to the sum that holds it
+    folded   how many + nodes were folded away
+    """
+
+    def __init__(self, output: Value, fold: bool | None = None) -> None:
+        if not isinstance(output, Value):
+            raise TypeError(f"expected one Value, such as a loss, not {type(output).__name__}")
+        order = topological_order(output)
+        inner = _inner_sums(order) if (len(order) > FOLD_ABOVE if fold is None else fold) else set()
+        seen = _numbers_seen(order)
+        self.nodes: list[Node] = []
+        self.node_of: dict[Value, Node] = {}
+        for value, grad in zip(order, chain_rule(order), strict=True):
+            if value not in inner:
+                self._add(value, seen[value], grad, inner)
+        self.output, self.folded = self.nodes[-1], len(inner)
+        _name(self.nodes)
+
+    def _add(self, value: Value, data: float, grad: float, inner: set[Value]) -> None:
+        rule, sources, recorded = value.rule, value.inputs, value.recorded if value.rule else ()
+        sums: list[Value] = []
+        if rule is table.add and not inner.isdisjoint(sources):
+            sources, numbers, sums = _terms(value, inner)
+            rule, recorded = table.total, (data, *numbers)
+        inputs = tuple([self.node_of[source] for source in sources])
+        reached = grad is not UNREACHED
+        node = Node(len(self.nodes), value, data, grad, reached, value.role, rule, recorded, inputs)
+        self.nodes.append(node)
+        for each in (value, *sums):
+            self.node_of[each] = node
+
+    @property
+    def edges(self) -> Iterator[Edge]:
+        return (edge for node in self.nodes for edge in node.edges)
+
+    @cached_property
+    def users(self) -> dict[Node, list[Node]]:
+        """For each node, those that take it as an input, once per edge."""
+        users: dict[Node, list[Node]] = {node: [] for node in self.nodes}
+        for node in self.nodes:
+            for source in node.inputs:
+                users[source].append(node)
+        return users
+
+
+def _numbers_seen(order: list[Value]) -> dict[Value, float]:
+    """A leaf keeps no record of its own, so ask the first operation that used it."""
+    seen = {order[-1]: order[-1]._data}
+    results = [value for value in order if value.rule]
+    for value in reversed(results):
+        seen.update(zip(value.inputs, value.recorded[1:], strict=True))
+    seen.update((value, value.recorded[0]) for value in results)
+    return seen
+
+
+def _inner_sums(order: list[Value]) -> set[Value]:
+    """The unlabelled + nodes that feed one other + and nothing else."""
+    uses = Counter(x for value in order for x in value.inputs if x.rule is table.add)
+    return {
+        x
+        for value in order
+        if value.rule is table.add
+        for x in value.inputs
+        if uses[x] == 1 and not x.label and x.scope is value.scope
+    }
+
+
+def _terms(top: Value, inner: set[Value]) -> tuple[tuple[Value, ...], list[float], list[Value]]:
+    """The terms of a chain of +, left to right; their numbers; and the + nodes on the way."""
+    terms, numbers, sums, stack = [], [], [], [(top, 0.0)]
+    while stack:
+        value, number = stack.pop()
+        if value is top or value in inner:
+            sums.append(value)
+            stack += zip(value.inputs[::-1], value.recorded[:0:-1], strict=True)
+        else:
+            terms.append(value)
+            numbers.append(number)
+    return tuple(terms), numbers, sums
+
+
+def _name(nodes: list[Node]) -> None:
+    labels = {node: printable(node.value.label) for node in nodes if node.value.label}
+    taken, given = set(labels.values()), set()
+    counters: dict[str, Iterator[int]] = {}
+
+    def fresh(stem: str, first: int) -> str:
+        numbers = counters.setdefault(stem, count(first))
+        name = next(name for number in numbers if (name := f"{stem}{number}") not in taken)
+        taken.add(name)
+        return name
+
+    for node in nodes:
+        if label := labels.get(node):
+            node.name, node.labelled = fresh(f"{label}#", 2) if label in given else label, True
+            given.add(label)
+        elif node.role == "constant":
+            node.name = format_number(node.data)
+        elif node is nodes[-1] and node.rule and "out" not in taken:
+            node.name = "out"
+        else:
+            node.name = fresh(_PREFIXES[node.role], 1)

@@ -1,0 +1,96 @@
+"""Modes: what happens when Values are used. The usual mode records a graph.
+
+`no_grad` here, forward mode and the compiler's trace each swap in another mode for a while.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from stepgrad.autograd.machinery.comparisons import Truth
+from stepgrad.autograd.rule import Rule
+
+if TYPE_CHECKING:
+    from stepgrad.autograd.value import Value
+
+
+class Mode:
+    """Every way in which a program can touch a Value, with the usual meaning of each."""
+
+    tracing = False
+
+    def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
+        return inputs[0]._apply(rule, inputs, RECORD)
+
+    def detach(self, value: Value) -> Value:
+        return value._as_constant()
+
+    def read(self, value: Value) -> float:
+        return value._data
+
+    def write(self, value: Value, new: Any) -> None:
+        value._data = getattr(new, "_data", new)
+
+    def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
+        # Left as a NumPy float32, `b` would round the other side down to its own precision.
+        return Truth(test(a._data, float(getattr(b, "_data", b))))
+
+    def pick(self, options: Sequence[Any], index: Value | float) -> Any:
+        position = getattr(index, "_data", index)
+        if position not in range(len(options)):
+            raise ValueError(f"index {position} is not a whole number from 0 to {len(options) - 1}")
+        return options[int(position)]  # type: ignore[arg-type]
+
+    def uniform(self, generator: Any) -> Any:
+        return generator.random()
+
+    def need_gradients(self) -> None:
+        """Called before a backward pass or a read of `.grad`, which not every mode can offer."""
+
+    def need_numbers(self, what: str) -> None:
+        """Called before a use of state that compiled code would leave out of date."""
+
+    def without_gradients(self) -> Mode:
+        return NoGrad(self)
+
+
+class NoGrad(Mode):
+    def __init__(self, outer: Mode) -> None:
+        self.outer = outer
+
+    def need_gradients(self) -> None:
+        self.outer.need_gradients()
+
+    def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
+        node = super().apply(rule, inputs)
+        node.inputs, node.rule, node.role = (), None, "constant"
+        return node
+
+    def pick(self, options: Sequence[Any], index: Value | float) -> Any:
+        option = super().pick(options, index)
+        if isinstance(option, (list, tuple)):
+            return [self.pick([item], 0) for item in option]
+        return self.detach(option) if hasattr(option, "_apply") else option
+
+
+RECORD = Mode()
+current_mode = ContextVar("current_mode", default=RECORD)
+
+
+@contextmanager
+def using(mode: Mode) -> Iterator[None]:
+    token = current_mode.set(mode)
+    try:
+        yield
+    finally:
+        current_mode.reset(token)
+
+
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """Inside `with no_grad():` every result is a constant, and no graph is kept."""
+    with using(current_mode.get().without_gradients()):
+        yield

@@ -1,0 +1,1 @@
+"""How mathematics is written: one tree for formulas, with its numbers and words."""

@@ -1,0 +1,181 @@
+"""Mathematics as a small tree. Each form of output has its own way to print one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import isfinite
+from typing import Literal, NamedTuple
+
+from stepgrad.autograd.notation.numbers import format_number
+
+Part = Literal["value", "upstream", "local", "contribution", "partial", "result"]
+
+
+@dataclass(frozen=True)
+class Name:
+    """A variable. Its text may be the user's, so every printer escapes it."""
+
+    text: str
+    layer: str = ""  # the [2] of W[2]
+
+    def __str__(self) -> str:
+        return self.text + self.layer
+
+    def split(self) -> tuple[str, str, str]:
+        """`w1[2,3]` is typeset as an italic w, the subscript 1, and an upright [2,3]."""
+        match = re.fullmatch(r"([^\W\d_])([0-9]*)((?:\[[0-9,]+\])?)", self.text)
+        return (match[1], match[2], match[3]) if match else (self.text, "", "")
+
+
+@dataclass(frozen=True)
+class Number:
+    """`asked` marks an answer: quizzes hide it and worksheets leave it blank.
+
+    `by_hand` is what a student gets from the rounded numbers on show, which a quiz accepts too.
+    """
+
+    value: float
+    asked: bool = False
+    by_hand: float | None = None
+
+    @property
+    def digits(self) -> str:
+        return format_number(self.value)
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+
+
+@dataclass(frozen=True)
+class Row:
+    items: tuple[Math, ...]
+
+
+@dataclass(frozen=True)
+class Fraction:
+    above: Math
+    below: Math
+
+
+@dataclass(frozen=True)
+class Power:
+    base: Math
+    exponent: Math
+
+
+@dataclass(frozen=True)
+class Brackets:
+    inside: Math
+    pair: str = "()"
+
+
+@dataclass(frozen=True)
+class Matrix:
+    rows: tuple[tuple[Math, ...], ...]
+    shape: str  # of the whole matrix, which may have more rows and columns than are shown
+
+
+@dataclass(frozen=True)
+class Marked:
+    """One of the parts of the chain rule, which keep their colours from step to step."""
+
+    part: Part
+    inside: Math
+
+
+# A plain string is one of our own signs, never the user's text.
+Math = str | Name | Number | Function | Row | Fraction | Power | Brackets | Matrix | Marked
+
+SPACED = frozenset("+−×⊙=<>")
+MINUS = "-"  # the sign of a negative quantity, set close; "−" subtracts
+BLANK = "□"
+TRANSPOSED = "ᵀ"
+
+
+class Equation(NamedTuple):
+    """`left = sides[0] = sides[1] = ...`, under a caption that says what it is.
+
+    `hint` is how many of the sides a worksheet gives away. One that `repeats` an earlier answer
+    is not worth a quiz's question, but a worksheet must still leave it blank.
+    """
+
+    caption: str
+    left: Math
+    sides: tuple[Math, ...]
+    hint: int = 0
+    repeats: bool = False
+
+    @property
+    def is_question(self) -> bool:
+        return any(isinstance(x, Number) and x.asked for x in walk(self.sides[-1]))
+
+
+def equation(
+    caption: str, left: Math, *sides: Math | None, hint: int = 0, repeats: bool = False
+) -> Equation:
+    """Leaves out each side that is missing or reads like the next, as in `= x = 2 = 2`."""
+    given = [side for side in sides if side is not None]
+    kept = [side for side, after in pairwise(given) if not _same_number(side, after)]
+    return Equation(caption, left, (*kept, given[-1]), hint, repeats)
+
+
+def _same_number(a: Math, b: Math) -> bool:
+    a, b = (x.inside if isinstance(x, Marked) else x for x in (a, b))
+    return isinstance(a, Number) and isinstance(b, Number) and a.digits == b.digits
+
+
+def answer(value: float, by_hand: float | None = None) -> Number:
+    return Number(value, isfinite(value), by_hand)
+
+
+def rounded(number: float) -> float:
+    return float(format_number(number))
+
+
+def row(*items: Math) -> Row:
+    return Row(items)
+
+
+def joined(sign: str, items: Iterable[Math]) -> Math:
+    spaced = [piece for item in items for piece in (sign, item)][1:]
+    return spaced[0] if len(spaced) == 1 else Row(tuple(spaced))
+
+
+def operand(math: Math) -> Math:
+    """A name or number that is safe beside a sign: (−3), or the label (a*b)."""
+    if isinstance(math, Marked):
+        return Marked(math.part, operand(math.inside))
+    negative = isinstance(math, Number) and math.value < 0
+    compound = isinstance(math, Name) and re.search(r"[-+*/^−×÷·=]", math.text)
+    return Brackets(math) if negative or compound else math
+
+
+def derivative(of: Name, by: Name) -> Fraction:
+    return Fraction(row("∂", operand(of)), row("∂", operand(by)))
+
+
+def walk(math: Math) -> Iterator[Math]:
+    """`math` and everything inside it, in reading order."""
+    yield math
+    match math:
+        case Row(items):
+            inner = items
+        case Fraction(first, second) | Power(first, second):
+            inner = (first, second)
+        case Brackets(inside) | Marked(_, inside):
+            inner = (inside,)
+        case Matrix(rows):
+            inner = tuple(cell for cells in rows for cell in cells)
+        case _:
+            inner = ()
+    for item in inner:
+        yield from walk(item)
+
+
+def has_matrix(math: Math) -> bool:
+    return any(isinstance(part, Matrix) for part in walk(math))

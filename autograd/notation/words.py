@@ -1,0 +1,25 @@
+"""What pictures say. The phrases are in `words.toml`, one table for each language."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+
+@cache
+def _languages(package: str) -> dict[str, dict[str, str]]:
+    return tomllib.loads(files(package).joinpath("words.toml").read_text("utf-8"))
+
+
+class Words:
+    """`say = Words("zh")`, then `say("layer", number=2)`."""
+
+    package = "stepgrad.autograd.notation"  # whose `words.toml` to read
+
+    def __init__(self, lang: str) -> None:
+        languages = _languages(self.package)
+        if lang not in languages:
+            raise ValueError(f"unknown language {lang!r}; choose {' or '.join(languages)}")
+        self.lang, self.phrases = lang, languages[lang]
+
+    def __call__(self, phrase: str, /, **parts: object) -> str:
+        return self.phrases[phrase].format(**parts)

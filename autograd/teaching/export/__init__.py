@@ -1,0 +1,1 @@
+"""The forms that steps are printed in: terminal, page, slides and sheets."""

@@ -1,0 +1,221 @@
+"""Steps on pages: slides as PDF, numbered frames or a GIF, and A4 handouts. It loads matplotlib."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
+from PIL import Image
+
+from stepgrad.autograd.drawing.canvas import style
+from stepgrad.autograd.drawing.canvas.painting import SETTINGS
+from stepgrad.autograd.drawing.canvas.picture import Picture
+from stepgrad.autograd.drawing.canvas.scene import Frame, Scene, Shape, Text
+from stepgrad.autograd.drawing.canvas.shapes import box
+from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
+from stepgrad.autograd.teaching.export.terminal import by_phase
+from stepgrad.autograd.teaching.export.typeset import (
+    COLOURS,
+    Box,
+    Pen,
+    across,
+    card,
+    down,
+    groups,
+    lines_of,
+    paragraph,
+    text,
+)
+from stepgrad.autograd.teaching.steps.step import Step, frames, is_wide
+from stepgrad.autograd.teaching.words import Words
+
+MAX_SLIDES = 300
+WIDTH, HEIGHT, PAD = 1920, 1080, 44
+A4, MARGIN = (794, 1123), 60  # in pixels of 1/96 inch
+GIF_WIDTH = 1280
+_PHASE_COLOURS = {"forward": style.FORWARD, "backward": style.BACKWARD}
+
+Area = tuple[float, float, float, float]  # left, top, width, height
+
+
+class _Page(Scene):
+    """A scene of a given size, where a picture's is as large as what it holds."""
+
+    size = (WIDTH, HEIGHT)
+
+    @property
+    def page(self) -> tuple[int, int, int, int]:
+        return 0, 0, *self.size
+
+
+def _figure(size: tuple[int, int], inches: float, items: Iterable[Text | Shape]) -> Figure:
+    figure = Figure(figsize=(inches, inches * size[1] / size[0]), facecolor=style.PAPER)
+    page = _Page(list(items))
+    page.size = size
+    Picture(page).paint(figure)
+    return figure
+
+
+def _paint(picture: Picture, figure: Figure, size: tuple[int, int], area: Area) -> None:
+    left, top, width, height = area
+    wide, high = size
+    picture.paint(figure, (left / wide, 1 - (top + height) / high, width / wide, height / high))
+
+
+def _pdf(figures: Iterable[Figure]) -> bytes:
+    file = BytesIO()
+    with matplotlib.rc_context(SETTINGS), PdfPages(file, metadata={"CreationDate": None}) as pages:
+        for figure in figures:
+            pages.savefig(figure, facecolor=style.PAPER)
+    return file.getvalue()
+
+
+class Slides:
+    """Each is the picture at one step, with that step beside it or below it."""
+
+    def __init__(self, picture: Picture, steps: Sequence[Step], say: Words) -> None:
+        if len(steps) > MAX_SLIDES:
+            raise ValueError(
+                f"this walkthrough has {len(steps):,} steps, and slides are limited to "
+                f"{MAX_SLIDES}; save it as .html, or explain a part of it"
+            )
+        self.picture, self.steps, self.say = picture, steps, say
+        self.stacked = is_wide(picture)
+        room = (WIDTH, 620) if self.stacked else (1200, HEIGHT)
+        scale = min(2.2, (room[0] - 20) / picture.size[0], (room[1] - 20) / picture.size[1])
+        wide, high = (scale * side for side in picture.size)
+        self.stage: Area = ((room[0] - wide) / 2, (room[1] - high) / 2, wide, high)
+        self.panel: Area = (0, 620, WIDTH, 460) if self.stacked else (1200, 0, 720, HEIGHT)
+
+    def save(self, file: Path, format: str, seconds: float) -> list[Path]:
+        if format in ("pdf", "gif"):
+            file.write_bytes(_pdf(self._figures()) if format == "pdf" else self._gif(seconds))
+            return [file]
+        count = len(self.steps)
+        digits = max(2, len(str(count)))
+        files = [file.with_stem(f"{file.stem}-{n:0{digits}}") for n in range(1, count + 1)]
+        numbered = re.compile(rf"{re.escape(file.stem)}-\d+{re.escape(file.suffix)}")
+        remove_signed({x for x in file.parent.iterdir() if numbered.fullmatch(x.name)} - {*files})
+        with matplotlib.rc_context(SETTINGS):
+            for slide, figure in zip(files, self._figures(), strict=True):
+                figure.savefig(slide, format=format, dpi=144, facecolor=style.PAPER)
+                sign(slide)
+        return files
+
+    def _gif(self, seconds: float) -> bytes:
+        if not 0.02 <= seconds <= 200:
+            raise ValueError(f"a step of a GIF lasts from 0.02 to 200 seconds, not {seconds}")
+        images = []
+        for figure in self._figures():
+            figure.set_dpi(GIF_WIDTH / figure.get_figwidth())
+            canvas: Any = FigureCanvasAgg(figure)
+            canvas.draw()
+            image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+            images.append(
+                image.convert("RGB").quantize(palette=_palette(), dither=Image.Dither.NONE)
+            )
+        durations = [1000 * seconds] * (len(images) - 1) + [3000 * seconds]  # rest on the result
+        file = BytesIO()
+        images[0].save(
+            file, "GIF", save_all=True, append_images=images[1:], duration=durations, loop=0
+        )
+        return file.getvalue()
+
+    def _figures(self) -> Iterator[Figure]:
+        for number, (step, frame) in enumerate(zip(self.steps, frames(self.steps), strict=True), 1):
+            yield self._slide(number, step, frame)
+
+    def _slide(self, number: int, step: Step, frame: Frame) -> Figure:
+        left, top, width, height = self.panel
+        colour = _PHASE_COLOURS.get(step.phase, style.MUTED)
+        progress = WIDTH * number / len(self.steps)
+        items = [
+            box((left, top, WIDTH, HEIGHT), fill=style.PANEL),
+            box((0, HEIGHT - 8, progress, HEIGHT), fill=colour),
+        ]
+        size, room = 32.0, width - 2 * PAD
+        while True:  # a long step gets smaller type
+            body = self._step_box(number, step, colour, size, room)
+            if (body.height <= height - 1.6 * PAD and body.width <= room + 1) or size < 4:
+                break
+            size *= 0.92
+        figure = _figure((WIDTH, HEIGHT), 40 / 3, [*items, *body.at(left + PAD, top + 0.8 * PAD)])
+        _paint(self.picture.at(frame), figure, (WIDTH, HEIGHT), self.stage)
+        return figure
+
+    def _step_box(self, number: int, step: Step, colour: str, size: float, width: float) -> Box:
+        count = self.say("step_of", step=number, steps=len(self.steps))
+        heading = [
+            text(self.say(step.phase), Pen(23, colour, True)),
+            text(count, Pen(23, style.MUTED)),
+        ]
+        pad = 0.7 * size
+        inner = groups(step, size, width - 2 * pad, self.say)
+        cards = [card(each, pad, 0 if self.stacked else width) for each in inner]
+        parts = [
+            *lines_of(heading, width, gap=24),
+            paragraph(step.title, Pen(min(36, 1.5 * size), bold=True), width),
+            *lines_of(cards, width, gap=0.5 * size),
+            *([paragraph(step.note, Pen(0.78 * size, style.MUTED), width)] if step.note else []),
+        ]
+        return down(parts, 0.5 * size)
+
+
+@cache
+def _palette() -> Image.Image:
+    """Our colours, each fading to the backgrounds. One palette for all frames keeps a GIF small."""
+    inks = [style.INK, style.MUTED, *dict.fromkeys(COLOURS.values())]
+    tints = [style.FORWARD_TINT, style.BACKWARD_TINT, style.PARAMETER_TINT, style.PANEL]
+    pairs = [(ink, ground) for ink in inks for ground in (style.PAPER, style.MARKER)]
+    pairs += [(style.INK, tint) for tint in tints] + [(style.MARKER, style.PAPER)]
+    blends = [style.blend(ink, ground, share / 12) for ink, ground in pairs for share in range(13)]
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(bytes.fromhex("".join(colour[1:] for colour in dict.fromkeys(blends))))
+    return palette
+
+
+def handout_pdf(
+    title: str, lead: str, picture: Picture, steps: Sequence[Step], say: Words
+) -> bytes:
+    """A4 pages: the graph, then the steps, none of them split across pages."""
+    width, height = A4[0] - 2 * MARGIN, A4[1] - 2 * MARGIN
+    head = down([paragraph(title, Pen(22, bold=True), width), paragraph(lead, Pen(12), width)], 8)
+    scale = min(1.0, (width + MARGIN) / picture.size[0], 0.6 * height / picture.size[1])
+    area = (MARGIN / 2, MARGIN + head.height, width + MARGIN, scale * picture.size[1])
+    pages, y = [head.at(MARGIN, MARGIN)], area[1] + area[3] + 8
+    for block in _blocks(steps, width, height, say):
+        if y + block.height > MARGIN + height:
+            pages, y = [*pages, []], MARGIN
+        pages[-1] += block.at(MARGIN, y)
+        y += block.height + 14
+    figures = [_figure(A4, A4[0] / 96, items) for items in pages]
+    _paint(picture, figures[0], A4, area)
+    return _pdf(figures)
+
+
+def _blocks(steps: Sequence[Step], width: float, height: float, say: Words) -> Iterator[Box]:
+    for phase, numbered in by_phase(steps):
+        heading = [text(say(phase), Pen(17, _PHASE_COLOURS.get(phase, style.INK), bold=True))]
+        for number, step in numbered:
+            size = 13.0
+            while True:
+                body = lines_of(groups(step, size, width - 20, say), width - 20, gap=3 * size)
+                body += (
+                    [paragraph(step.note, Pen(11, style.MUTED), width - 20)] if step.note else []
+                )
+                indented = across([Box(20), down(body, 8)])
+                title = paragraph(f"{number}. {step.title}", Pen(12.5, bold=True), width)
+                block = down([*heading, title, indented], 7)
+                if (block.width <= width + 1 and block.height <= height) or size < 2:
+                    break
+                size *= 0.9
+            yield block
+            heading = []

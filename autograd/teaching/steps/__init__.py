@@ -1,0 +1,1 @@
+"""What a walkthrough says, at each detail."""

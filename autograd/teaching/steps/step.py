@@ -1,0 +1,109 @@
+"""A step of a walkthrough, and the steps that every walkthrough has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from stepgrad.autograd.drawing.canvas.picture import Picture
+from stepgrad.autograd.drawing.canvas.scene import Frame
+from stepgrad.autograd.drawing.canvas.style import State
+from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.notation.tree import Equation, Marked, Name, Number, derivative, equation
+from stepgrad.autograd.teaching.export.terminal import step_text
+from stepgrad.autograd.teaching.words import Words
+
+Phase = Literal["start", "forward", "backward", "end"]
+MAX_STEPS = 5000
+LISTED = 16  # how many given numbers or gradients one step lists
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing to say, and what it does to the picture.
+
+    numbers    what it computed, in full precision: by operation `value`, or `upstream`, `local`,
+               `contribution` and `sum`; by neuron or layer, under the names that it shows
+    settles    keys of the picture's numbers that are final from here on
+    partial    key -> the running sum, for a gradient that is still growing
+    highlight  keys of what it picks out
+    subjects   keys of the parts of the picture that lead to this step when clicked
+    """
+
+    phase: Phase
+    title: str
+    equations: Sequence[Equation] = field(repr=False)
+    note: str = ""
+    numbers: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    settles: Sequence[str] = field(default=(), repr=False)
+    partial: Mapping[str, float] = field(default_factory=dict, repr=False)
+    highlight: Sequence[str] = field(default=(), repr=False)
+    subjects: Sequence[str] = field(default=(), repr=False)
+
+    def __str__(self) -> str:
+        return "\n".join(step_text(self))
+
+
+def frames(steps: Iterable[Step]) -> Iterator[Frame]:
+    """The picture as it stands after each step."""
+    states: dict[str, State] = {}
+    sums: dict[str, float] = {}
+    for step in steps:
+        states.update((key, "partial") for key in step.partial)
+        states.update((key, "final") for key in step.settles)
+        sums = {key: x for key, x in {**sums, **step.partial}.items() if states[key] == "partial"}
+        yield Frame(dict(states), sums, frozenset(step.highlight), default="pending")
+
+
+def check_length(count: int, advice: str) -> None:
+    if count > MAX_STEPS:
+        raise ValueError(
+            f"this walkthrough needs at least {count:,} steps, "
+            f"and the limit is {MAX_STEPS:,}; {advice}"
+        )
+
+
+def sentences(*notes: str) -> str:
+    return " ".join(dict.fromkeys(filter(None, notes))).replace("。 ", "。")
+
+
+def given_step(
+    leaves: Sequence[Node], names: Mapping[Node, Name], say: Words, note: str = ""
+) -> Step:
+    named = [leaf for leaf in leaves if leaf in names]
+    return Step(
+        "start",
+        say("given"),
+        [equation("", names[leaf], Number(leaf.data)) for leaf in named[:LISTED]],
+        sentences(_more(named, say), note),
+        {str(names[leaf]): leaf.data for leaf in named},
+        settles=[leaf.value_key for leaf in leaves],
+    )
+
+
+def gradients_step(
+    output: Node, leaves: Sequence[Node], names: Mapping[Node, Name], say: Words
+) -> Step:
+    variables = [leaf for leaf in leaves if leaf.role != "constant"]
+    return Step(
+        "end",
+        say("gradients", name=names[output]),
+        [
+            equation("", derivative(names[output], names[x]), Marked("result", Number(x.grad)))
+            for x in variables[:LISTED]
+        ],
+        sentences(_more(variables, say), say("gradients_note", name=names[output])),
+        {str(names[x]): x.grad for x in variables},
+        highlight=[x.grad_key for x in variables],
+    )
+
+
+def _more(nodes: Sequence[Node], say: Words) -> str:
+    return say("more", count=len(nodes) - LISTED) if len(nodes) > LISTED else ""
+
+
+def is_wide(picture: Picture) -> bool:
+    """Whether a screen is better split across, with the picture above the step, than down."""
+    width, height = picture.size
+    return width > 2.3 * height

@@ -1,0 +1,1 @@
+"""Seeing why a network does or does not learn."""

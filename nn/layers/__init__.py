@@ -1,0 +1,1 @@
+"""The layers beyond `Neuron`, `Layer` and `MLP`."""

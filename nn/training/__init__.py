@@ -1,0 +1,1 @@
+"""`fit` and `predict`, with an eager engine and a compiled one."""

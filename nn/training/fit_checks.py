@@ -1,0 +1,149 @@
+"""What `fit` and `predict` refuse before any work is done."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from stepgrad.autograd.machinery.modes import RECORD, Mode, current_mode, using
+from stepgrad.autograd.value import Value
+from stepgrad.nn.layers.normalization import BatchNorm
+from stepgrad.nn.layers.simple import Embedding
+from stepgrad.nn.module import Module
+from stepgrad.nn.optimizers import Optimizer
+from stepgrad.nn.samples import flatten
+from stepgrad.nn.training.eager import Task, predict_eagerly
+from stepgrad.nn.training.engine_choice import ENGINES
+from stepgrad.nn.training.rows import Rows, as_examples, as_samples, is_ragged
+
+
+def check_model_and_engine(model: object, engine: str) -> None:
+    if not isinstance(model, Module):
+        raise TypeError(f"the model must be an nn.Module, not {type(model).__name__}")
+    if engine not in ENGINES:
+        raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
+
+
+def check_loss_and_optimizer(model: Module, loss: object, optimizer: object) -> None:
+    if current_mode.get() is not RECORD:
+        raise ValueError("fit needs gradients, so it cannot run inside no_grad() or a trace")
+    if not callable(loss):
+        raise TypeError(f"loss must be a function such as nn.mse, not {loss!r}")
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(f"optimizer must be like nn.Adam(model.parameters()), not {optimizer!r}")
+    optimizer.follow(between_passes=True)
+    _check_reach(model, optimizer)
+
+
+def _check_reach(model: Module, optimizer: Optimizer) -> None:
+    """Training only some parameters is a choice, unless the others were not there to choose."""
+    held, params = set(optimizer.params), model.parameters()
+    if held.isdisjoint(params):
+        raise ValueError(
+            "the optimizer holds none of this model's parameters; "
+            "make a new one from model.parameters()"
+        )
+    left_out = [value for value in params if value not in held]
+    newer = [value for value in left_out if value.created > optimizer._made]
+    chose_a_part = len(newer) < len(left_out) or model._made < optimizer._made
+    if chose_a_part and held.issubset(params):
+        return
+    if missed := optimizer.unclaimed([value for value in newer if value.role == "parameter"]):
+        raise ValueError(
+            f"{len(missed)} of the model's parameters, such as {missed[0].label!r}, were made "
+            "after the optimizer and would never train; make the optimizer once the model is "
+            "whole, from model.parameters() or from the part that you want to train"
+        )
+
+
+def remember_columns(model: Module, X: Any) -> None:
+    if in_fitted_order(model, X) is not X:
+        raise ValueError(
+            f"the model was fitted on the columns {list(model._columns)}, but X has them in "
+            f"another order; pass X[{list(model._columns)}]"
+        )
+    if hasattr(X, "columns"):
+        vars(model)["_columns"] = tuple(X.columns)
+
+
+def in_fitted_order(model: Module, X: Any) -> Any:
+    """A frame of the columns that the model was fitted on, in the order that it knows."""
+    names, fitted = tuple(getattr(X, "columns", ())), model._columns
+    shuffled = names != fitted and len(names) == len(fitted) == len({*names} & {*fitted})
+    return X[list(fitted)] if shuffled else X
+
+
+def validation_rows(pair: Any, X: Any) -> tuple[Rows, Rows]:
+    if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+        raise ValueError("validation must be a pair (X, y)")
+    names, other_names = (list(getattr(table, "columns", ())) for table in (X, pair[0]))
+    if names and other_names and names != other_names:
+        raise ValueError(f"X has the columns {names}, but validation X has {other_names}")
+    return as_examples(pair[0], pair[1], "validation ")
+
+
+def check_rows(task: Task) -> None:
+    _try_rows(task, task.inputs, task.targets)
+    if task.validation:
+        try:
+            _try_rows(task, *task.validation)
+        except ValueError as error:
+            raise ValueError(f"in the validation data, {error}") from error
+
+
+def _try_rows(task: Task, inputs: Rows, targets: Rows) -> None:
+    """Try the model on a few rows, and show the loss all of the targets."""
+    outputs = predict_eagerly(task.model, inputs[_telling_rows(task.model, inputs)])
+    check_targets = getattr(task.loss, "check_targets", None)
+    if check_targets and not is_ragged(targets):
+        check_targets(targets.reshape(len(targets), -1), len(flatten(outputs[0])))
+    elif check_targets:
+        for output, target in zip(predict_eagerly(task.model, inputs), targets, strict=True):
+            check_targets(target.reshape(1, -1), len(flatten(output)))
+
+
+def _telling_rows(model: Module, inputs: Rows) -> list[int]:
+    """A row of each length, and those that would hold a wrong token if any does."""
+    ends, others = [0, len(inputs) - 1], set[int]()  # two, for a model that compares samples
+    groups: Iterable[Any] = [range(len(inputs))]
+    if is_ragged(inputs):
+        by_shape: dict[tuple[int, ...], list[int]] = {}
+        for index, row in enumerate(inputs):
+            by_shape.setdefault(row.shape, []).append(index)
+        groups = by_shape.values()
+    has_tokens = any(isinstance(module, Embedding) for module in model.modules())
+    for rows in groups:
+        others.add(rows[0])
+        if has_tokens:
+            tokens = np.stack(list(inputs[rows])) if is_ragged(inputs) else inputs
+            for measure in (tokens, -tokens, tokens % 1):  # too large, too small, not whole
+                others.update(rows[worst] for worst in np.ravel(measure.argmax(axis=0)))
+    return ends + sorted(others.difference(ends))
+
+
+def check_batches(task: Task) -> None:
+    last = len(task.inputs) % task.batch_size or task.batch_size
+    if last == 1 and any(isinstance(m, BatchNorm) and m.training for m in task.model.modules()):
+        raise ValueError(
+            f"BatchNorm needs two or more samples in each batch, but {len(task.inputs)} rows in "
+            f"batches of {task.batch_size} leave a batch of one; choose another batch_size"
+        )
+
+
+class _DryRun(Mode):
+    """Draws no random number, and moves no running statistic."""
+
+    def uniform(self, generator: Any) -> float:
+        return 0.5
+
+    def write(self, value: Value, new: Any) -> None:
+        pass
+
+
+def check_outputs(task: Task) -> None:
+    """Let the loss see one real graph of a model that is compiled, and so has no other effects."""
+    rows = slice(task.batch_size if task.model.couples_samples else 1)
+    with using(_DryRun()), suppress(ArithmeticError):  # training reports those, with advice
+        outputs = task.model.batch(as_samples(task.inputs[rows]))
+        task.loss(outputs[0], as_samples(task.targets[rows])[0])

@@ -1,0 +1,170 @@
+"""`fit` and `predict`."""
+
+import random
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepgrad.autograd.rule import NumericalError
+from stepgrad.nn.arguments import non_negative, positive, whole_number
+from stepgrad.nn.layers.simple import Dropout
+from stepgrad.nn.losses import Loss
+from stepgrad.nn.module import Module, in_mode
+from stepgrad.nn.optimizers import Optimizer
+from stepgrad.nn.training.eager import EagerEngine, Orders, Task, predict_eagerly
+from stepgrad.nn.training.engine_choice import compiled_or_none
+from stepgrad.nn.training.fit_checks import (
+    check_batches,
+    check_loss_and_optimizer,
+    check_model_and_engine,
+    check_outputs,
+    check_rows,
+    in_fitted_order,
+    remember_columns,
+    validation_rows,
+)
+from stepgrad.nn.training.history import History
+from stepgrad.nn.training.progress import REDRAW, ProgressBar
+from stepgrad.nn.training.rows import Rows, as_examples, as_inputs
+
+ROWS_PER_RUN = 1 << 18  # bounds the memory of the orders that are drawn ahead
+
+
+def fit(
+    model: Module,
+    X: Any,
+    y: Any,
+    *,
+    loss: Loss,
+    optimizer: Optimizer,
+    epochs: int,
+    batch_size: int | None = None,
+    shuffle: bool = True,
+    l1: float = 0,
+    l2: float = 0,
+    clip_norm: float | None = None,
+    clip_value: float | None = None,
+    validation: tuple[Any, Any] | None = None,
+    seed: int | None = None,
+    engine: str = "auto",
+    progress: bool | None = None,
+) -> History:
+    """Minimise each batch's mean loss, plus `l1` × Σ |parameter| and `l2` × Σ parameter².
+
+    A batch is all the rows unless `batch_size` says otherwise. `validation` is a pair (X, y) to
+    score after each epoch. `seed` fixes the shuffling and the dropout. After an error or Ctrl-C
+    the model is as its last whole step left it. A `NumericalError` has the `.history` so far.
+    """
+    check_model_and_engine(model, engine)
+    check_loss_and_optimizer(model, loss, optimizer)
+    epochs = whole_number("epochs", epochs, least=0)
+    seed = None if seed is None else whole_number("seed", seed, least=0)
+    inputs, targets = as_examples(X, y)
+    size = len(inputs) if batch_size is None else whole_number("batch_size", batch_size)
+    task = Task(
+        model=model,
+        inputs=inputs,
+        targets=targets,
+        validation=None if validation is None else validation_rows(validation, X),
+        loss=loss,
+        optimizer=optimizer,
+        batch_size=min(size, len(inputs)),
+        l1=non_negative("l1", l1),
+        l2=non_negative("l2", l2),
+        clip_norm=None if clip_norm is None else positive("clip_norm", clip_norm),
+        clip_value=None if clip_value is None else positive("clip_value", clip_value),
+    )
+    history, steps_before = History(), optimizer.steps
+    try:
+        check_rows(task)
+        remember_columns(model, X)
+        with in_mode(model, training=True), closing(ProgressBar(epochs, history, progress)) as bar:
+            check_batches(task)
+            if seed is not None:
+                _reseed_dropout(model, seed)
+            build = partial(_compiled_engine, task, history, bar.report)
+            compiled = compiled_or_none(engine, model, inputs, epochs, task.batch_size, build)
+            if compiled:
+                check_outputs(task)
+            with closing(compiled or EagerEngine(task, history, bar.report)) as trainer:
+                _train(trainer, epochs, _orders(task, shuffle, seed))
+    except NumericalError as error:
+        raise _divergence(error, history, optimizer.steps > steps_before) from error
+    return history
+
+
+def predict(model: Module, X: Any, *, engine: str = "auto") -> NDArray[np.float64]:
+    """The outputs in evaluation mode: shape (rows,) for one output, else (rows, outputs)."""
+    check_model_and_engine(model, engine)
+    inputs = as_inputs(in_fitted_order(model, X))
+    return predict_rows(model, inputs, engine, passes=0.5)  # there is no backward pass
+
+
+def predict_rows(model: Module, inputs: Rows, engine: str, passes: float) -> NDArray[np.float64]:
+    """`passes` weighs the job, in training passes over the rows, for the choice of engine."""
+    with in_mode(model, training=False):
+        build = partial(_compiled_prediction, model, inputs)
+        compiled = compiled_or_none(engine, model, inputs, passes, len(inputs), build)
+    outputs = compiled() if compiled else np.array(predict_eagerly(model, inputs), dtype=float)
+    return outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
+
+
+def _compiled_engine(*arguments: Any) -> EagerEngine:
+    from stepgrad.nn.training.compiled import CompiledEngine  # loads LLVM
+
+    return CompiledEngine(*arguments)
+
+
+def _compiled_prediction(*arguments: Any) -> Callable[[], NDArray[np.float64]]:
+    from stepgrad.nn.training.compiled_scoring import compile_prediction
+
+    return compile_prediction(*arguments)
+
+
+def _train(engine: EagerEngine, epochs: int, draw_orders: Callable[[int], Orders]) -> None:
+    """Hand over more epochs at a time while they are quick; the result does not depend on it."""
+    count, most = 1, max(1, ROWS_PER_RUN // len(engine.task.inputs))
+    while engine.epochs_done < epochs:
+        began = monotonic()
+        engine.run(draw_orders(min(count, most, epochs - engine.epochs_done)))
+        engine.report(engine.epochs_done)
+        if monotonic() - began < REDRAW / 2:
+            count *= 4
+
+
+def _divergence(cause: NumericalError, history: History, stepped: bool) -> NumericalError:
+    if stepped:
+        error = NumericalError(
+            f"training diverged in epoch {len(history.loss) + 1}: {cause}. The model keeps its "
+            "last whole step. Start afresh and try a smaller learning rate, clip_norm=1, or "
+            "scaling the data."
+        )
+    else:
+        error = NumericalError(
+            f"training failed in epoch 1, before its first step: {cause}. Check that the loss "
+            "suits the model's outputs, or try scaling the data or smaller starting weights."
+        )
+    error.history = history  # type: ignore[attr-defined]
+    return error
+
+
+def _orders(task: Task, shuffle: bool, seed: int | None) -> Callable[[int], Orders]:
+    """A function that gives the next so many epochs' orders."""
+    rows = np.arange(len(task.inputs), dtype=np.int64)
+    if not shuffle or task.batch_size == len(rows):
+        return lambda count: np.broadcast_to(rows, (count, len(rows)))
+    generator = np.random.default_rng(random.getrandbits(64) if seed is None else seed)
+    return lambda count: generator.permuted(np.tile(rows, (count, 1)), axis=1)
+
+
+def _reseed_dropout(model: Module, seed: int) -> None:
+    dropouts = [module for module in model.modules() if isinstance(module, Dropout)]
+    for dropout, own in zip(
+        dropouts, np.random.SeedSequence(seed).spawn(len(dropouts)), strict=True
+    ):
+        dropout.generator.bit_generator.state = np.random.PCG64(own).state

@@ -1,0 +1,134 @@
+"""`Lesson`: what a teaching script needs to work both in a terminal and as a notebook."""
+
+from __future__ import annotations
+
+import sys
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stepgrad.autograd.drawing.canvas.style import FAINT
+from stepgrad.autograd.machinery.streams import print_in_utf8
+from stepgrad.autograd.value import Value
+from stepgrad.nn.diagnostics.plots import COLOURS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TOLERANCE = 1e-3  # relative, so that four significant digits pass
+
+
+class Lesson:
+    """Saves and shows pictures, and marks exercises.
+
+    Files go to `folder`: by default `output` beside the script, or in a notebook's own folder.
+    """
+
+    def __init__(self, name: str, folder: str | PathLike[str] | None = None) -> None:
+        print_in_utf8()
+        script = Path(getattr(sys.modules["__main__"], "__file__", "notebook"))
+        self.name = name
+        self.folder = script.parent / "output" if folder is None else Path(folder)
+
+    def show(self, picture: Any, name: str) -> None:
+        """Save a picture, plot, axes or walkthrough, and show it inline or say where it is.
+
+        Without an ending in `name`, a walkthrough becomes an HTML page and the rest PNG.
+        """
+        figure = getattr(picture, "figure", None)
+        ending = "" if Path(name).suffix else ".html" if hasattr(picture, "steps") else ".png"
+        file = self.folder / f"{self.name}_{name}{ending}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if figure is None:
+            picture.save(file)
+        else:
+            picture = figure
+            if not any(ax.get_legend() for ax in figure.axes):
+                _add_legend(figure.axes[0])
+            figure.savefig(file, dpi=150)
+        if _in_notebook():
+            sys.modules["IPython.display"].display(picture)
+        else:
+            print(f"[see {file}]")
+
+    def axes(self, across: str, up: str) -> Axes:
+        """Empty matplotlib axes with these labels. `show` gives labelled curves a legend."""
+        (ax,) = _row_of_axes(1, (6.4, 4.0))
+        ax.set(xlabel=across, ylabel=up)
+        return ax
+
+    def panels(self, *titles: str) -> list[Axes]:
+        """Axes side by side, one for each title, for a plot's `ax=`. Showing one shows all."""
+        axes = _row_of_axes(len(titles), (5.0 * len(titles), 3.8))
+        for ax, title in zip(axes, titles, strict=True):
+            ax.set_title(title)
+        return axes
+
+    def check(self, answer: Any, expected: Any, hint: str = "") -> None:
+        """Print whether `answer` is right, without giving the solution away.
+
+        `expected` is a number, lists of numbers, or a function of the answer that fails an
+        `assert` or returns False if it is wrong. `...` and NotImplementedError mean no answer yet.
+        """
+        try:
+            if _is_blank(answer):
+                raise NotImplementedError
+            if not callable(expected):
+                _compare(_numbers(answer), _numbers(expected))
+            elif isinstance(passed := expected(answer), (bool, np.bool_)) and not passed:
+                raise AssertionError
+        except NotImplementedError:
+            print("Exercise: not answered yet. Fill in your answer and run it again.")
+        except (AssertionError, ArithmeticError) as error:
+            print(f"Exercise: not right yet. {error}".strip() + f"\nHint: {hint}" * bool(hint))
+        else:
+            print("Exercise: correct!")
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+def _row_of_axes(count: int, size: tuple[float, float]) -> list[Axes]:
+    from stepgrad.nn.diagnostics.plot_figure import Plot
+
+    axes = list(Plot(figsize=size, layout="constrained").subplots(1, count, squeeze=False)[0])
+    for ax in axes:
+        ax.set_prop_cycle(color=COLOURS)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.grid(color=FAINT, linewidth=0.5)
+        ax.set_axisbelow(True)
+    return axes
+
+
+def _add_legend(ax: Axes) -> None:
+    if len(ax.get_legend_handles_labels()[0]) > 1:
+        ax.legend()
+
+
+def _is_blank(answer: Any) -> bool:
+    return any(map(_is_blank, answer)) if isinstance(answer, (list, tuple)) else answer is ...
+
+
+def _numbers(answer: Any) -> Any:
+    if isinstance(answer, (list, tuple)):
+        return [_numbers(item) for item in answer]
+    return answer.data if isinstance(answer, Value) else answer
+
+
+def _compare(answer: Any, expected: Any) -> None:
+    wanted = np.array(expected, float)
+    try:
+        given = np.array(answer, float)
+    except (TypeError, ValueError):
+        raise AssertionError(f"The answer must be numbers, of shape {wanted.shape}.") from None
+    if given.shape != wanted.shape:
+        raise AssertionError(f"The answer has shape {given.shape}, and needs {wanted.shape}.")
+    # Only an expected zero gets an absolute tolerance: a gradient of 1e-20 is not "about 0".
+    wrong = ~np.isclose(given, wanted, rtol=TOLERANCE, atol=1e-12 * (wanted == 0))
+    if wrong.any():
+        place = f"Number {wrong.argmax() + 1} of {wrong.size}" if wrong.size > 1 else "The number"
+        raise AssertionError(f"{place} is off.")

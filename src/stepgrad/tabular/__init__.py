@@ -1,0 +1,1 @@
+"""From a CSV file to a trained network, for `stepgrad train` and `stepgrad predict`."""

@@ -1,0 +1,179 @@
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stepgrad import grad
+from stepgrad.formula.building import MAX_LENGTH, parse
+from stepgrad.formula.syntax import MAX_NESTING
+
+x, y = 3.0, 2.0
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x^2 + 1", 10),
+        ("2*x^2", 18),
+        ("-x^2", -9),
+        ("y^x^y", 512),
+        ("y^-x*4", 0.5),
+        ("x**y", 9),
+        ("x/y*4", 6),
+        ("x - y - 1", 0),
+        ("u = x*y; u + sin(u)", 6 + math.sin(6)),
+        ("u = x*y\r\nL = u + 1\r\n", 7),
+        ("(x +\n y)", 5),
+        ("L = x*y\n  + 5*x", 21),
+        ("L = x*y\r\n\r\n− x\n* y", 0),
+        ("L =\n x*y +\n x", 9),
+        ("x\n/ y", 1.5),
+        ("u = x\n + y\nL = u\n - x*u", -10),
+        ("u = x*y\n-u + 1", -5),
+        ("u = x*y\n-x +\n u", 3),
+        ("u = x*y; v = x; where(x > 0, u, v)", 6),
+        ("max = 4; max^2 * x", 48),
+        ("  x × y − 1 ÷ 2;", 5.5),
+        ("x·y", 6),
+        ("（ｘ＋１）＊ｙ", 8),
+        ("u＝x；max（u，y）", 3),
+        ("\ufeff𝑥\u00a0+\u3000𝑦\u200b", 5),
+        ("[x + 1]*{y}", 8),
+        ("x²+y³", 17),
+        ("x⁻¹", 1 / 3),
+        ("y¹⁰", 1024),
+        ("yˣ", 8),
+        ("e^{-x}", math.exp(-3)),
+        ("-e^x*2", -2 * math.exp(3)),
+        ("√(x)", math.sqrt(3)),
+        ("ln(x) + pi + π", math.log(3) + 2 * math.pi),
+        ("max(y, 1, x) - min(x, y)", 1),
+        ("sum(x, y, 1) + abs(-x) + pow(x, y)", 18),
+        ("σ(0*x)", 0.5),
+        ("leaky_relu(-x) + elu(y)", 1.97),
+        ("where(x < 0, log(-x), y)", 2),
+        ("1e-1*x + .5 + 007", 7.8),
+        ("2 + 2", 4),
+    ],
+)
+def test_reads_formulas_as_people_type_them(text, expected):
+    assert parse(text, ["x=3", "y=2"]).output.data == pytest.approx(expected, rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    "name", ["θ", "权重", "一", "lambda", "in", "True", "x₁", "ŷ", "e", "pi", "x'"]
+)
+def test_any_name_can_be_a_variable(name):
+    formula = parse(f"{name}^2", [f"{name}=3"])
+    assert list(formula.variables) == [name]
+    assert grad(formula.output, [formula.find(name)]) == [6]
+
+
+@pytest.mark.parametrize(
+    "assignments",
+    [
+        ["x", "=", "-2", "y=", ".5"],
+        ["x=-2,", "y=1/2"],
+        ["x＝−２；y＝0.5"],
+        ["y=5e-1", "x=2*cos(pi)"],
+    ],
+)
+def test_reads_variables_as_people_type_them(assignments):
+    variables = parse("x*y", assignments).variables
+    assert {name: value.data for name, value in variables.items()} == {"x": -2, "y": 0.5}
+
+
+def test_a_statement_can_set_a_variable_or_name_a_result():
+    formula = parse("a = 2; b = a; u = a*b; u")
+    assert list(formula.variables) == ["a"]
+    assert formula.find("b").label == "a"
+    assert grad(formula.output, [formula.find("a"), formula.find("u")]) == [4, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("2x", r"write 2\*x"),
+        ("2(x+1)", "operator is missing"),
+        ("(x)(y)", "operator is missing"),
+        ("x(y+1)", "x is a variable"),
+        ("xy", r"write x\*y"),
+        ("0x10", "operator is missing"),
+        ("1j", "operator is missing"),
+        ("sin x", "needs brackets"),
+        ("sin²(x)", "power of sin"),
+        ("sin^2 x", r"as in sin\(x\)\^2$"),
+        ("1 + cos³x", r"as in cos\(x\)\^3$"),
+        ("2*ln**{2} x", r"as in ln\(x\)\^2$"),
+        ("tan^-1 x", "not the inverse"),
+        ("sin⁻¹(x)", "not the inverse"),
+        ("sin 2x", r"write sin\(\.\.\.\)"),
+        ("arcoth x", "a function needs brackets"),
+        ("1 000 * x", "without spaces"),
+        ("L = x*y; + x", "'L = x . y' is never used"),
+        ("L = x*y\n y*x", "never used"),
+        ("u = x*y; v = u + 1; L = x", "'v = u . 1' is never used"),
+        ("u = x; y", "never used"),
+        ("x²^3", "superscript"),
+        ("1½", "one half"),
+        ("x①", "circled"),
+        ("x + e", "Euler"),
+        ("x + z", "z has no value"),
+        ("where(x > 0, x, z)", "z has no value"),
+        ("foo(x)", "unknown function foo"),
+        ("log(x, 2)", "takes 1 input"),
+        ("x % 2", "percent"),
+        ("x // 2", "'//'"),
+        ("|x|", r"abs\(x\)"),
+        ("x.tanh()", r"tanh\(x\)"),
+        ("x # note", "number sign"),
+        ("__import__('os')", "not supported"),
+        ("x*1,5", "comma"),
+        ("x > 1", "comparison"),
+        ("x +", "cannot read"),
+        ("sin(*x)", "cannot read"),
+        ("(x", "never closed"),
+        ("(x]", "no partner"),
+        ("x[1]", "not supported"),
+        ("x; y", "never used"),
+        ("x = x + 1", "twice"),
+        ("2 = x", "left of ="),
+        ("f(x) = x", "left of ="),
+        ("1e999", "too large"),
+        (" ; ", "empty"),
+        ("x+" * MAX_LENGTH + "x", str(MAX_LENGTH)),
+        ("(" * 51 + "x" + ")" * 51, "nested"),
+        ("-" * 1999 + "x", "nested"),
+        ("x^" * 999 + "x", "nested"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_refuses_by_name(text, message):
+    with pytest.raises(ValueError, match=message):
+        parse(text, ["x=3", "y=2"])
+
+
+@pytest.mark.parametrize(
+    "assignments",
+    [["x=1", "x=2"], ["x=1", "ｘ=2"], ["x=nan"], ["x=1,5"], ["x=1", "2"], ["x="], ["x"], ["2=x"]],
+)
+def test_refuses_bad_variables(assignments):
+    with pytest.raises(ValueError, match=r"x|ｘ"):
+        parse("x", assignments)
+
+
+def test_formulas_at_the_limits_are_read():
+    assert parse("x+" * (MAX_LENGTH // 2 - 1) + "x", ["x=1"]).output.data == MAX_LENGTH // 2
+    assert parse("abs(1+" * MAX_NESTING + "x" + ")" * MAX_NESTING, ["x=1"]).output.data == 51
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*"xy2.e+-*/^()[],;=<²−' \n", "sin(", "where("]), max_size=12))
+def test_any_text_gives_a_number_or_a_plain_error(pieces):
+    try:
+        number = parse("".join(pieces), ["x=3", "y=2"]).output.data
+    except (ValueError, ArithmeticError) as error:
+        assert str(error)
+    else:
+        assert math.isfinite(number)
