@@ -1,4 +1,4 @@
-"""Mathematics as a small tree. Each form of output has its own way to print one."""
+"""Mathematics as a small tree. `as_text`, `as_html` and `as_latex` print one."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ class Marked:
 # A plain string is one of our own signs, never the user's text.
 Math = str | Name | Number | Function | Row | Fraction | Power | Brackets | Matrix | Marked
 
-SPACED = frozenset("+−×⊙=<>")
+SPACED = frozenset([*"+−×⊙=<>", "+=", ":="])
 MINUS = "-"  # the sign of a negative quantity, set close; "−" subtracts
 BLANK = "□"
 TRANSPOSED = "ᵀ"
@@ -179,3 +179,11 @@ def walk(math: Math) -> Iterator[Math]:
 
 def has_matrix(math: Math) -> bool:
     return any(isinstance(part, Matrix) for part in walk(math))
+
+
+def pieces(math: Math) -> list[Row]:
+    """Cut where a line may break: before each +; between matrices or in a product, each sign."""
+    items = math.items if isinstance(math, Row) else (math,)
+    cuts = ("+",) if "+" in items and not has_matrix(math) else ("+", "×", "·", "⊙")
+    places = [0, *(at for at, item in enumerate(items) if at and item in cuts), len(items)]
+    return [Row(items[start:end]) for start, end in pairwise(places)]

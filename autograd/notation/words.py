@@ -1,4 +1,4 @@
-"""What pictures say. The phrases are in `words.toml`, one table for each language."""
+"""What pictures and steps say. `words.toml` has the phrases, in a table for each language."""
 
 import tomllib
 from functools import cache
@@ -6,17 +6,15 @@ from importlib.resources import files
 
 
 @cache
-def _languages(package: str) -> dict[str, dict[str, str]]:
-    return tomllib.loads(files(package).joinpath("words.toml").read_text("utf-8"))
+def _languages() -> dict[str, dict[str, str]]:
+    return tomllib.loads(files(__package__).joinpath("words.toml").read_text("utf-8"))
 
 
 class Words:
     """`say = Words("zh")`, then `say("layer", number=2)`."""
 
-    package = "stepgrad.autograd.notation"  # whose `words.toml` to read
-
     def __init__(self, lang: str) -> None:
-        languages = _languages(self.package)
+        languages = _languages()
         if lang not in languages:
             raise ValueError(f"unknown language {lang!r}; choose {' or '.join(languages)}")
         self.lang, self.phrases = lang, languages[lang]

@@ -13,7 +13,9 @@ from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.views.choice import check_detail
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Snapshot
+from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export import page
+from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import Sheet, file_format
 from stepgrad.autograd.teaching.export.terminal import to_text
 from stepgrad.autograd.teaching.steps.by_layer import layer_steps
@@ -21,7 +23,6 @@ from stepgrad.autograd.teaching.steps.by_neuron import TERMS, count_neuron_steps
 from stepgrad.autograd.teaching.steps.by_op import count_steps, op_steps
 from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
 from stepgrad.autograd.teaching.steps.step import MAX_STEPS, Step, check_length
-from stepgrad.autograd.teaching.words import Words
 from stepgrad.autograd.value import Value
 
 FORMATS = ("html", "pdf", "png", "svg", "gif", "md", "tex", "txt")
@@ -45,7 +46,7 @@ class Walkthrough:
 
     def text(self, colour: bool = False) -> str:
         """For a terminal; `colour` adds ANSI codes."""
-        return to_text(self.steps, self._say, colour)
+        return to_text(outline(self.steps, self._say), colour)
 
     def html(self) -> str:
         """A whole page that works offline."""

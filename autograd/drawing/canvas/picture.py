@@ -52,6 +52,11 @@ class Picture:
         return self.scene.page[2:]
 
     @property
+    def is_wide(self) -> bool:
+        """Whether a step is better put below it than beside it."""
+        return self.size[0] > 2.3 * self.size[1]
+
+    @property
     def numbers(self) -> dict[str, float]:
         """The key and final value of every number that it shows."""
         return {x.key: x.number for x in self.scene.flattened() if isinstance(x, Number)}

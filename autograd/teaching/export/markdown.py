@@ -1,15 +1,13 @@
-"""Steps as Markdown, with the `$$` mathematics that GitHub, Jupyter and VS Code typeset."""
+"""An outline as Markdown, with the `$$` mathematics that GitHub, Jupyter and VS Code typeset."""
 
 import re
 from collections.abc import Sequence
 from html import escape as escape_html
-from itertools import groupby
 
+from stepgrad.autograd.notation.as_latex import aligned_rows
+from stepgrad.autograd.notation.as_text import equation_text, plain
 from stepgrad.autograd.notation.tree import Equation, Function, Name, walk
-from stepgrad.autograd.teaching.export.latex import aligned_rows
-from stepgrad.autograd.teaching.export.terminal import by_phase, equation_text, plain
-from stepgrad.autograd.teaching.steps.step import Step
-from stepgrad.autograd.teaching.words import Words
+from stepgrad.autograd.teaching.export.outline import Section
 
 
 def _escape(text: str) -> str:
@@ -33,15 +31,13 @@ def _equations(equations: Sequence[Equation]) -> str:
     return "\n".join(f"    {plain(line)}" for x in equations for line in equation_text(x))
 
 
-def to_markdown(title: str, lead: str, steps: Sequence[Step], say: Words, picture: str) -> str:
-    """`picture` is the name of an image file beside the document."""
-    blocks = [f"# {title}", lead, f"![{say('graph')}]({picture})"]
-    for phase, numbered in by_phase(steps):
-        blocks.append(f"## {say(phase)}")
-        for number, step in numbered:
-            blocks.append(f"### {number}. {_escape(step.title)}")
-            for caption, equations in groupby(step.equations, lambda x: x.caption):
-                blocks += [caption and f"*{_escape(caption)}*", _equations(list(equations))]
-            # A note may begin with a label, which must not start a list.
-            blocks.append(re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", _escape(step.note)))
+def to_markdown(title: str, lead: str, sections: Sequence[Section], image: str) -> str:
+    blocks = [f"# {title}", lead, image]
+    for section in sections:
+        blocks += [f"## {section.heading}"] * section.opens
+        blocks.append(f"### {section.number}. {_escape(section.title)}")
+        for caption, _, equations in section.passages:
+            blocks += [caption and f"*{_escape(caption)}*", _equations(equations)]
+        # A note may begin with a label, which must not start a list.
+        blocks.append(re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", _escape(section.note)))
     return "\n\n".join(filter(None, blocks)) + "\n"

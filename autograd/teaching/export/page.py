@@ -5,34 +5,14 @@ from collections.abc import Sequence
 from functools import cache
 from html import escape
 from importlib.resources import files
-from itertools import groupby
 from string import Template
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
+from stepgrad.autograd.notation.as_html import equation_html, span
 from stepgrad.autograd.notation.numbers import format_number
-from stepgrad.autograd.notation.tree import (
-    BLANK,
-    SPACED,
-    TRANSPOSED,
-    Brackets,
-    Equation,
-    Fraction,
-    Function,
-    Marked,
-    Math,
-    Matrix,
-    Name,
-    Number,
-    Power,
-    Row,
-    has_matrix,
-    walk,
-)
-from stepgrad.autograd.teaching.export.terminal import by_phase
-from stepgrad.autograd.teaching.steps.step import Step, is_wide
-from stepgrad.autograd.teaching.words import Words
-
-_SIGNS = {"-": "−", ",": ", ", "·": "\u2009·\u2009", " ": "\u2009", TRANSPOSED: "<sup>T</sup>"}
+from stepgrad.autograd.notation.words import Words
+from stepgrad.autograd.teaching.export.outline import Section, outline
+from stepgrad.autograd.teaching.steps.step import Step
 
 
 @cache
@@ -40,95 +20,30 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _span(classes: str, inside: str, attributes: str = "") -> str:
-    return f'<span class="{classes}"{attributes}>{inside}</span>'
-
-
-def math_html(math: Math) -> str:
-    """Spans that `math.css` typesets, which needs no mathematics font and no script."""
-    match math:
-        case str():
-            if math == BLANK:
-                return _span("blank", "")
-            # The spaces let a long sum break at its signs.
-            return f" {escape(math)} " if math in SPACED else _SIGNS.get(math, math)
-        case Name(_, layer):
-            stem, index, place = math.split()
-            lowered, raised = index and f"<sub>{index}</sub>", layer and f"<sup>{layer}</sup>"
-            return f"<var>{escape(stem)}</var>{lowered}{place}{raised}"
-        case Number(value, asked, by_hand):
-            digits = math.digits.replace("-", "−")
-            answers = " ".join(repr(x) for x in (value, by_hand) if x is not None)
-            return _span("answer", digits, f' data-answers="{answers}"') if asked else digits
-        case Function(name):
-            return escape(name)
-        case Row(items):
-            return "".join(map(math_html, items))
-        case Brackets(inside, pair):
-            if any(isinstance(part, Fraction) for part in walk(inside)):
-                return _span(
-                    "bars" if pair == "||" else "brackets", _span("row", math_html(inside))
-                )
-            return pair[0] + math_html(inside) + pair[1]
-        case Marked(part, inside):
-            return _span(part, math_html(inside))
-        case Power(base, exponent):
-            return f"{math_html(base)}<sup>{math_html(exponent)}</sup>"
-        case Fraction(above, below):
-            return _span(
-                "fraction", _span("above", math_html(above)) + _span("below", math_html(below))
-            )
-        case Matrix(rows, shape):
-            cells = "".join(f"<span>{math_html(cell)}</span>" for cells in rows for cell in cells)
-            columns = f' style="grid-template-columns:repeat({len(rows[0])},auto)"'
-            return _span("matrix", _span("cells", cells, columns) + _span("shape", shape))
-
-
-def _equation_html(equation: Equation) -> str:
-    """A line may break before each =, and before each sign between matrices."""
-    pieces = [math_html(equation.left)]
-    for side in equation.sides:
-        pieces.append("= ")
-        for item in side.items if isinstance(side, Row) and has_matrix(side) else [side]:
-            if isinstance(item, str):
-                pieces.append("")
-            pieces[-1] += math_html(item)
-    return f'<div class="equation">{" ".join(_span("side", piece) for piece in pieces)}</div>'
-
-
-def _caption_html(caption: str, say: Words) -> str:
-    """The caption of the chain rule is the key to its colours."""
-    text = escape(caption)
-    if caption == say("chain_rule"):
-        for part in ("upstream", "local", "contribution"):
-            text = text.replace(say(part), _span(part, say(part)))
-    return caption and f'<div class="caption">{text}</div>'
-
-
-def _body_html(step: Step, say: Words) -> str:
-    groups = (
-        f'<div class="group{"" if caption else " bare"}">{_caption_html(caption, say)}'
-        f"{''.join(map(_equation_html, equations))}</div>"
-        for caption, equations in groupby(step.equations, lambda x: x.caption)
-    )
-    note = step.note and f'<p class="note">{escape(step.note)}</p>'
-    return f'<div class="groups">{"".join(groups)}</div>{note}'
+def _body(section: Section) -> str:
+    groups = ""
+    for caption, phrases, equations in section.passages:
+        words = "".join(span(part, escape(x)) if part else escape(x) for x, part in phrases)
+        groups += f'<div class="group{"" if caption else " bare"}">'
+        groups += caption and f'<div class="caption">{words}</div>'
+        groups += f"{''.join(map(equation_html, equations))}</div>"
+    note = section.note and f'<p class="note">{escape(section.note)}</p>'
+    return f'<div class="groups">{groups}</div>{note}'
 
 
 def step_html(step: Step, say: Words) -> str:
     """One step by itself, for a notebook."""
     return (
         f'<style>{_asset("math.css")}</style><div class="stepgrad" lang="{say.lang}">'
-        f"<h2>{escape(step.title)}</h2>{_body_html(step, say)}</div>"
+        f"<h2>{escape(step.title)}</h2>{_body(outline([step], say)[0])}</div>"
     )
 
 
 def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str:
     sections = [
-        f'<section class="{step.phase}"{" hidden" * (number > 1)}>'
-        f'<p class="phase">{say(step.phase)}<span>{say("step_of", step=number, steps=len(steps))}'
-        f"</span></p><h2>{escape(step.title)}</h2>{_body_html(step, say)}</section>"
-        for number, step in enumerate(steps, 1)
+        f'<section class="{x.phase}"{" hidden" * (x.number > 1)}><p class="phase">{x.heading}'
+        f"<span>{x.progress}</span></p><h2>{escape(x.title)}</h2>{_body(x)}</section>"
+        for x in outline(steps, say)
     ]
     shown = picture.numbers.keys() | picture.parts
     # Only our own keys and numbers go into the script. Labels stay in the escaped HTML.
@@ -144,7 +59,7 @@ def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str
     return Template(_asset("page.html")).substitute(
         {phrase: escape(text) for phrase, text in say.phrases.items()},
         lang=say.lang,
-        layout="wide" if is_wide(picture) else "",
+        layout="wide" if picture.is_wide else "",
         style=_asset("math.css") + _asset("page.css"),
         script=_asset("page.js"),
         picture=picture.svg,
@@ -154,15 +69,14 @@ def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str
     )
 
 
-def sheet_page(title: str, lead: str, picture: Picture, steps: Sequence[Step], say: Words) -> str:
-    parts = []
-    for phase, numbered in by_phase(steps):
-        parts.append(f"<h2>{say(phase)}</h2>")
-        for number, step in numbered:
-            heading = f"<h3>{number}. {escape(step.title)}</h3>"
-            parts.append(f"<section>{heading}{_body_html(step, say)}</section>")
+def sheet_page(title: str, lead: str, picture: Picture, sections: list[Section], lang: str) -> str:
+    parts = (
+        f"<h2>{x.heading}</h2>\n" * x.opens
+        + f"<section><h3>{x.number}. {escape(x.title)}</h3>{_body(x)}</section>"
+        for x in sections
+    )
     return Template(_asset("sheet.html")).substitute(
-        lang=say.lang,
+        lang=lang,
         title=escape(title),
         lead=escape(lead),
         style=_asset("math.css"),

@@ -13,12 +13,13 @@ from zlib import crc32
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame
 from stepgrad.autograd.notation.tree import BLANK, Equation, Marked, Math, Matrix, equation
+from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export import page
 from stepgrad.autograd.teaching.export.latex import to_latex
 from stepgrad.autograd.teaching.export.markdown import to_markdown
+from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.terminal import to_text
 from stepgrad.autograd.teaching.steps.step import Step
-from stepgrad.autograd.teaching.words import Words
 
 FORMATS = ("pdf", "html", "md", "tex", "txt", "svg", "png")
 
@@ -49,11 +50,11 @@ class Sheet:
         if kind != "walkthrough":
             self.steps = [step for step in steps if step.phase != "end"]
         if kind == "worksheet":
-            self.picture = picture.at(
-                Frame(dict.fromkeys(steps[0].settles, "final"), default="blank")
-            )
+            given = Frame(dict.fromkeys(steps[0].settles, "final"), default="blank")
+            self.picture = picture.at(given)
             self.steps[1:] = [_with_blanks(step, say) for step in self.steps[1:]]
             self._lead = say("instructions")
+        self._sections = outline(self.steps, say)
 
     def save(self, path: str | PathLike[str]) -> list[Path]:
         """Write .pdf, .html, .md, .tex or .txt; .svg and .png hold the graph alone.
@@ -67,23 +68,22 @@ class Sheet:
         if format == "pdf":
             from stepgrad.autograd.teaching.export.slides import handout_pdf
 
-            file.write_bytes(
-                handout_pdf(self.title, self._lead, self.picture, self.steps, self._say)
-            )
+            file.write_bytes(handout_pdf(self.title, self._lead, self.picture, self._sections))
             return [file]
         if format in ("html", "txt"):
             file.write_text(self._html() if format == "html" else f"{self}\n", "utf-8")
             return [file]
-        write, ending = (to_markdown, "svg") if format == "md" else (to_latex, "pdf")
-        graph = file.with_name(f"{_plain_stem(file)}-graph.{ending}")
-        file.write_text(write(self.title, self._lead, self.steps, self._say, graph.name), "utf-8")
+        graph = file.with_name(f"{_plain_stem(file)}-graph.{'svg' if format == 'md' else 'pdf'}")
+        image = f"![{self._say('graph')}]({graph.name})"
+        write, link = (to_markdown, image) if format == "md" else (to_latex, graph.name)
+        file.write_text(write(self.title, self._lead, self._sections, link), "utf-8")
         return [file, self.picture.save(graph)]
 
     def _html(self) -> str:
-        return page.sheet_page(self.title, self._lead, self.picture, self.steps, self._say)
+        return page.sheet_page(self.title, self._lead, self.picture, self._sections, self._say.lang)
 
     def __str__(self) -> str:
-        return "\n\n".join(filter(None, [self.title, self._lead, to_text(self.steps, self._say)]))
+        return "\n\n".join(filter(None, [self.title, self._lead, to_text(self._sections)]))
 
     def __repr__(self) -> str:
         return f"<{self.title}; print it, or .save(path)>"

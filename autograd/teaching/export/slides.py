@@ -21,7 +21,8 @@ from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame, Scene, Shape, Text
 from stepgrad.autograd.drawing.canvas.shapes import box
 from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
-from stepgrad.autograd.teaching.export.terminal import by_phase
+from stepgrad.autograd.notation.words import Words
+from stepgrad.autograd.teaching.export.outline import Section, outline
 from stepgrad.autograd.teaching.export.typeset import (
     COLOURS,
     Box,
@@ -34,8 +35,7 @@ from stepgrad.autograd.teaching.export.typeset import (
     paragraph,
     text,
 )
-from stepgrad.autograd.teaching.steps.step import Step, frames, is_wide
-from stepgrad.autograd.teaching.words import Words
+from stepgrad.autograd.teaching.steps.step import Step, frames
 
 MAX_SLIDES = 300
 WIDTH, HEIGHT, PAD = 1920, 1080, 44
@@ -88,7 +88,7 @@ class Slides:
                 f"{MAX_SLIDES}; save it as .html, or explain a part of it"
             )
         self.picture, self.steps, self.say = picture, steps, say
-        self.stacked = is_wide(picture)
+        self.stacked = picture.is_wide
         room = (WIDTH, 620) if self.stacked else (1200, HEIGHT)
         scale = min(2.2, (room[0] - 20) / picture.size[0], (room[1] - 20) / picture.size[1])
         wide, high = (scale * side for side in picture.size)
@@ -130,20 +130,19 @@ class Slides:
         return file.getvalue()
 
     def _figures(self) -> Iterator[Figure]:
-        for number, (step, frame) in enumerate(zip(self.steps, frames(self.steps), strict=True), 1):
-            yield self._slide(number, step, frame)
+        return map(self._slide, outline(self.steps, self.say), frames(self.steps))
 
-    def _slide(self, number: int, step: Step, frame: Frame) -> Figure:
+    def _slide(self, step: Section, frame: Frame) -> Figure:
         left, top, width, height = self.panel
         colour = _PHASE_COLOURS.get(step.phase, style.MUTED)
-        progress = WIDTH * number / len(self.steps)
+        progress = WIDTH * step.number / len(self.steps)
         items = [
             box((left, top, WIDTH, HEIGHT), fill=style.PANEL),
             box((0, HEIGHT - 8, progress, HEIGHT), fill=colour),
         ]
         size, room = 32.0, width - 2 * PAD
         while True:  # a long step gets smaller type
-            body = self._step_box(number, step, colour, size, room)
+            body = self._step_box(step, colour, size, room)
             if (body.height <= height - 1.6 * PAD and body.width <= room + 1) or size < 4:
                 break
             size *= 0.92
@@ -151,14 +150,13 @@ class Slides:
         _paint(self.picture.at(frame), figure, (WIDTH, HEIGHT), self.stage)
         return figure
 
-    def _step_box(self, number: int, step: Step, colour: str, size: float, width: float) -> Box:
-        count = self.say("step_of", step=number, steps=len(self.steps))
+    def _step_box(self, step: Section, colour: str, size: float, width: float) -> Box:
         heading = [
-            text(self.say(step.phase), Pen(23, colour, True)),
-            text(count, Pen(23, style.MUTED)),
+            text(step.heading, Pen(23, colour, True)),
+            text(step.progress, Pen(23, style.MUTED)),
         ]
         pad = 0.7 * size
-        inner = groups(step, size, width - 2 * pad, self.say)
+        inner = groups(step, size, width - 2 * pad)
         cards = [card(each, pad, 0 if self.stacked else width) for each in inner]
         parts = [
             *lines_of(heading, width, gap=24),
@@ -182,16 +180,14 @@ def _palette() -> Image.Image:
     return palette
 
 
-def handout_pdf(
-    title: str, lead: str, picture: Picture, steps: Sequence[Step], say: Words
-) -> bytes:
+def handout_pdf(title: str, lead: str, picture: Picture, steps: Sequence[Section]) -> bytes:
     """A4 pages: the graph, then the steps, none of them split across pages."""
     width, height = A4[0] - 2 * MARGIN, A4[1] - 2 * MARGIN
     head = down([paragraph(title, Pen(22, bold=True), width), paragraph(lead, Pen(12), width)], 8)
     scale = min(1.0, (width + MARGIN) / picture.size[0], 0.6 * height / picture.size[1])
     area = (MARGIN / 2, MARGIN + head.height, width + MARGIN, scale * picture.size[1])
     pages, y = [head.at(MARGIN, MARGIN)], area[1] + area[3] + 8
-    for block in _blocks(steps, width, height, say):
+    for block in _blocks(steps, width, height):
         if y + block.height > MARGIN + height:
             pages, y = [*pages, []], MARGIN
         pages[-1] += block.at(MARGIN, y)
@@ -201,21 +197,17 @@ def handout_pdf(
     return _pdf(figures)
 
 
-def _blocks(steps: Sequence[Step], width: float, height: float, say: Words) -> Iterator[Box]:
-    for phase, numbered in by_phase(steps):
-        heading = [text(say(phase), Pen(17, _PHASE_COLOURS.get(phase, style.INK), bold=True))]
-        for number, step in numbered:
-            size = 13.0
-            while True:
-                body = lines_of(groups(step, size, width - 20, say), width - 20, gap=3 * size)
-                body += (
-                    [paragraph(step.note, Pen(11, style.MUTED), width - 20)] if step.note else []
-                )
-                indented = across([Box(20), down(body, 8)])
-                title = paragraph(f"{number}. {step.title}", Pen(12.5, bold=True), width)
-                block = down([*heading, title, indented], 7)
-                if (block.width <= width + 1 and block.height <= height) or size < 2:
-                    break
-                size *= 0.9
-            yield block
-            heading = []
+def _blocks(steps: Sequence[Section], width: float, height: float) -> Iterator[Box]:
+    for step in steps:
+        heading = [text(step.heading, Pen(17, _PHASE_COLOURS.get(step.phase, style.INK), True))]
+        size = 13.0
+        while True:
+            body = lines_of(groups(step, size, width - 20), width - 20, gap=3 * size)
+            body += [paragraph(step.note, Pen(11, style.MUTED), width - 20)] if step.note else []
+            indented = across([Box(20), down(body, 8)])
+            title = paragraph(f"{step.number}. {step.title}", Pen(12.5, bold=True), width)
+            block = down([*heading * step.opens, title, indented], 7)
+            if (block.width <= width + 1 and block.height <= height) or size < 2:
+                break
+            size *= 0.9
+        yield block

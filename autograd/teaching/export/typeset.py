@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from stepgrad.autograd.drawing.canvas import style
@@ -30,8 +29,7 @@ from stepgrad.autograd.notation.tree import (
     Row,
     has_matrix,
 )
-from stepgrad.autograd.teaching.steps.step import Step
-from stepgrad.autograd.teaching.words import Words
+from stepgrad.autograd.teaching.export.outline import Section
 
 COLOURS = {
     **dict.fromkeys(("contribution", "partial", "result"), style.BACKWARD),
@@ -207,22 +205,14 @@ def equation_box(equation: Equation, pen: Pen, width: float) -> Box:
     return lines[0] if len(lines) == 1 else down(lines, 0.4 * pen.size)
 
 
-def _caption(caption: str, pen: Pen, width: float, say: Words) -> Box:
-    """The caption of the chain rule is the key to its colours."""
-    if caption != say("chain_rule"):
-        return paragraph(caption, pen, width)
-    colours = {say(part): COLOURS[part] for part in ("upstream", "local", "contribution")}
-    pieces = filter(None, re.split(f"({'|'.join(colours)})", caption))
-    return across([text(x, pen._replace(colour=colours.get(x, pen.colour))) for x in pieces])
-
-
-def groups(step: Step, size: float, width: float, say: Words) -> list[Box]:
+def groups(section: Section, size: float, width: float) -> list[Box]:
     """A box for each caption, with its equations."""
     boxes = []
-    for caption, equations in groupby(step.equations, lambda x: x.caption):
+    for caption, phrases, equations in section.passages:
         rows = [equation_box(each, Pen(size), width) for each in equations]
         if caption:
-            rows.insert(0, _caption(caption, Pen(0.7 * size, style.MUTED), width, say))
+            pens = ((x, Pen(0.7 * size, COLOURS.get(part, style.MUTED))) for x, part in phrases)
+            rows.insert(0, across([paragraph(x, pen, width) for x, pen in pens], 0.2 * size))
         else:
             rows = lines_of(rows, width, gap=2 * size)
         boxes.append(down(rows, 0.4 * size))

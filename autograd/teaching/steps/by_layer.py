@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from stepgrad.autograd.graph.blocks import Block, Grid, find_blocks
 from stepgrad.autograd.graph.network import Network, Sample
 from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Stretch
 from stepgrad.autograd.notation.numbers import printable, runs
 from stepgrad.autograd.notation.tree import (
@@ -25,7 +26,7 @@ from stepgrad.autograd.notation.tree import (
     equation,
     row,
 )
-from stepgrad.autograd.teaching.export.terminal import math_text
+from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.networks import (
     Uses,
     grad_keys,
@@ -35,7 +36,6 @@ from stepgrad.autograd.teaching.steps.networks import (
     value_keys,
 )
 from stepgrad.autograd.teaching.steps.step import Phase, Step, sentences
-from stepgrad.autograd.teaching.words import Words
 
 WHOLE = 5  # a matrix with more rows or columns shows its first ones, dots, and its last
 

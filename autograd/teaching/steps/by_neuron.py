@@ -20,6 +20,7 @@ from stepgrad.autograd.notation.tree import (
     rounded,
     row,
 )
+from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.by_op import chain_link, forward_equation, local_equation
 from stepgrad.autograd.teaching.steps.networks import (
     Uses,
@@ -30,7 +31,6 @@ from stepgrad.autograd.teaching.steps.networks import (
     value_keys,
 )
 from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_step, sentences
-from stepgrad.autograd.teaching.words import Words
 
 TERMS = 6  # a longer sum is cut short with dots, and a neuron lists no more of its weights
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from math import isfinite
 
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
+from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Operation
 from stepgrad.autograd.notation.tree import (
     Equation,
@@ -19,9 +20,8 @@ from stepgrad.autograd.notation.tree import (
     rounded,
     row,
 )
-from stepgrad.autograd.teaching.export.terminal import math_text
+from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_step, sentences
-from stepgrad.autograd.teaching.words import Words
 
 
 def node_names(snapshot: Snapshot) -> dict[Node, Name]:

@@ -26,10 +26,10 @@ from stepgrad.autograd.notation.tree import (
     joined,
     operand,
 )
+from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.page import step_html
 from stepgrad.autograd.teaching.steps.by_op import node_names
 from stepgrad.autograd.teaching.steps.step import Step
-from stepgrad.autograd.teaching.words import Words
 from stepgrad.autograd.value import Value
 
 PRINTED = 5  # paths

@@ -7,9 +7,9 @@ from stepgrad.autograd.graph.neurons import NeuronCall
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
 from stepgrad.autograd.notation.formulas import Formula
 from stepgrad.autograd.notation.tree import Marked, Name, Number, answer, equation
+from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.by_op import contribution
 from stepgrad.autograd.teaching.steps.step import Step
-from stepgrad.autograd.teaching.words import Words
 
 
 def sample_names(snapshot: Snapshot, sample: Sample) -> dict[Node, Name]:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame
 from stepgrad.autograd.drawing.canvas.style import State
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.tree import Equation, Marked, Name, Number, derivative, equation
-from stepgrad.autograd.teaching.export.terminal import step_text
-from stepgrad.autograd.teaching.words import Words
+from stepgrad.autograd.notation.words import Words
+from stepgrad.autograd.teaching.export.outline import outline
+from stepgrad.autograd.teaching.export.terminal import section_text
 
 Phase = Literal["start", "forward", "backward", "end"]
 MAX_STEPS = 5000
@@ -42,7 +42,7 @@ class Step:
     subjects: Sequence[str] = field(default=(), repr=False)
 
     def __str__(self) -> str:
-        return "\n".join(step_text(self))
+        return section_text(outline([self], Words("en"))[0])  # the language is for headings only
 
 
 def frames(steps: Iterable[Step]) -> Iterator[Frame]:
@@ -101,9 +101,3 @@ def gradients_step(
 
 def _more(nodes: Sequence[Node], say: Words) -> str:
     return say("more", count=len(nodes) - LISTED) if len(nodes) > LISTED else ""
-
-
-def is_wide(picture: Picture) -> bool:
-    """Whether a screen is better split across, with the picture above the step, than down."""
-    width, height = picture.size
-    return width > 2.3 * height

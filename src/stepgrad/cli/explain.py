@@ -10,10 +10,11 @@ from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.drawing import draw
 from stepgrad.autograd.drawing.canvas.picture import FORMATS as PICTURES
 from stepgrad.autograd.notation.numbers import printable
+from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching import explain, paths
+from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import file_format
 from stepgrad.autograd.teaching.export.terminal import to_text
-from stepgrad.autograd.teaching.words import Words
 from stepgrad.autograd.value import Value
 from stepgrad.cli import Parser
 from stepgrad.formula.building import Formula, parse
@@ -81,7 +82,7 @@ def main(argv: list[str]) -> int:
     if not arguments.brief:
         # The table below says what the last step would, with more digits.
         steps = explain(output, say.lang, "op").steps[:-1]
-        parts.append(to_text(steps, say, colour=sys.stdout.isatty()))
+        parts.append(to_text(outline(steps, say), colour=sys.stdout.isatty()))
     parts += [str(found)] if found else []
     _print("\n\n".join([*parts, _table(formula, grads, say)]))
     if written:

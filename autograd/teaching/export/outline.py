@@ -1,0 +1,62 @@
+"""What every form says, and in what order. A form only decides how each piece looks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+from stepgrad.autograd.notation.tree import Equation
+from stepgrad.autograd.notation.words import Words
+
+if TYPE_CHECKING:
+    from stepgrad.autograd.teaching.steps.step import Step
+
+
+class Passage(NamedTuple):
+    """Equations under one caption. `phrases` spell it, each with the part whose colour it has."""
+
+    caption: str
+    phrases: list[tuple[str, str]]
+    equations: list[Equation]
+
+
+class Section(NamedTuple):
+    """One step. Only the first of each phase `opens` it, and so gets its `heading` on paper."""
+
+    number: int
+    progress: str  # Step 3 of 11
+    phase: str
+    heading: str
+    opens: bool
+    title: str
+    passages: list[Passage]
+    note: str
+
+
+def outline(steps: Sequence[Step], say: Words) -> list[Section]:
+    return [
+        Section(
+            number=at + 1,
+            progress=say("step_of", step=at + 1, steps=len(steps)),
+            phase=step.phase,
+            heading=say(step.phase),
+            opens=at == 0 or steps[at - 1].phase != step.phase,
+            title=step.title,
+            passages=[
+                Passage(caption, _phrases(caption, say), list(equations))
+                for caption, equations in groupby(step.equations, lambda x: x.caption)
+            ],
+            note=step.note,
+        )
+        for at, step in enumerate(steps)
+    ]
+
+
+def _phrases(caption: str, say: Words) -> list[tuple[str, str]]:
+    """The caption of the chain rule is the key to its colours."""
+    if caption != say("chain_rule"):
+        return [(caption, "")]
+    parts = {say(part): part for part in ("upstream", "local", "contribution")}
+    return [(x, parts.get(x, "")) for x in re.split(f"({'|'.join(parts)})", caption) if x]
