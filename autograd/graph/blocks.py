@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stepgrad.autograd.graph.network import LayerCall, Sample
 from stepgrad.autograd.graph.snapshot import Node
-from stepgrad.autograd.notation.numbers import raised
+from stepgrad.autograd.notation.tree import Name
 
 Grid = Sequence[Sequence[Node]]
 
@@ -15,8 +15,8 @@ class Block:
     """One layer, for every sample shown."""
 
     calls: Sequence[LayerCall]
-    input_name: str
-    output_name: str
+    input_name: Name
+    output_name: Name
     feeders: list[int]  # the places of the blocks that feed it; -1 stands for the data
     shared: bool = False  # whether its weights are used outside it too
     branches: bool = False  # whether its inputs are
@@ -51,7 +51,7 @@ class Block:
         """Names its "value", "grad" or "update" panel; `layer.key` names them all."""
         return f"{self.layer.key}_{kind}"
 
-    def name(self, letter: str) -> str:
+    def name(self, letter: str) -> Name:
         return _indexed(letter, self.layer.number)
 
 
@@ -59,8 +59,8 @@ def _by_sample(columns: Sequence[Sequence[Node]]) -> Grid:
     return list(zip(*columns, strict=True))
 
 
-def _indexed(letter: str, number: int) -> str:
-    return letter + raised(f"[{number}]")
+def _indexed(letter: str, number: int) -> Name:
+    return Name(letter, f"[{number}]")
 
 
 def find_blocks(samples: Sequence[Sample], users: dict[Node, list[Node]]) -> list[Block]:

@@ -15,7 +15,7 @@ from stepgrad.autograd import table
 from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.machinery.modes import RECORD, using
-from stepgrad.autograd.notation.numbers import printable
+from stepgrad.autograd.notation.numbers import printable, shorten
 from stepgrad.autograd.notation.tree import (
     MINUS,
     Brackets,
@@ -139,6 +139,26 @@ class Stretch:
             return None
         found = _attempt(grad, [self._top, [self._copies[by]], True])
         return _formula(found and found[0], {**self._names, self._top: self._name}, expected)
+
+
+def definition(node: Node, longest: int) -> Math:
+    """`a − b`: its operation on the names of its inputs, cut short to head a card."""
+    assert node.rule
+    terms = [
+        Term(Number(x.data), NEGATION if x.data < 0 else ATOM)
+        if x.role == "constant" and not x.labelled
+        else Term(operand(Name(shorten(x.name, longest))))
+        for x in node.inputs[:4]
+    ]
+    if node.rule is not table.dot and len(terms) < 4:
+        return _apply(node.rule, terms, numeric=True).math
+    shown = ["…"] if node.rule is table.dot else [terms[0].math, ",", "…"]
+    return row(Function(printable(node.rule.symbol)), Brackets(row(*shown)))
+
+
+def activation(name: str | None, longest: int) -> Function:
+    """As figures write it: σ for the sigmoid, and g for one without a name."""
+    return Function("σ" if name == "sigmoid" else shorten(printable(name or "g"), longest))
 
 
 def _stand_in(number: float, name: Name | None, names: dict[Value, Name]) -> Value:

@@ -1,11 +1,6 @@
 """Numbers and labels as pictures and walkthroughs show them."""
 
-import unicodedata
-from functools import cache
 from math import isinf, isnan
-
-# Text between these two marks is a superscript. `printable` keeps them out of users' labels.
-RAISE, LOWER = "\x0e", "\x0f"
 
 
 def format_number(number: float, digits: int = 4) -> str:
@@ -33,38 +28,3 @@ def spelled_out(text: str) -> str:
 def shorten(text: str, length: int) -> str:
     """Cut out the middle: names that begin alike often differ in their last characters."""
     return text if len(text) <= length else f"{text[: length - 5]}…{text[-4:]}"
-
-
-def raised(text: str) -> str:
-    return f"{RAISE}{text}{LOWER}"
-
-
-def runs(text: str) -> list[tuple[str, bool]]:
-    """The pieces of `text`, each with whether it is a superscript."""
-    pieces = text.replace(LOWER, RAISE).split(RAISE)
-    return [(piece, index % 2 == 1) for index, piece in enumerate(pieces) if piece]
-
-
-SUPERSCRIPT_SCALE = 0.72
-
-
-def text_width(text: str, size: float, bold: bool = False) -> float:
-    """An estimate from the widest font we draw with, so that layout needs no font files."""
-    ems = sum(
-        sum(map(_character_width, piece)) * (SUPERSCRIPT_SCALE if up else 1)
-        for piece, up in runs(text)
-    )
-    return ems * size * (1.12 if bold else 1)
-
-
-@cache
-def _character_width(character: str) -> float:
-    if unicodedata.east_asian_width(character) in "WF" or character in "mMW@%…—":
-        return 1.0
-    if character in " .,:;'|ijlI·":
-        return 0.33
-    if character in "()[]-/\\!ftr":
-        return 0.41
-    if character.isdigit() or (character.islower() and character != "w"):
-        return 0.64
-    return 0.73 if character.isupper() else 0.85

@@ -24,6 +24,11 @@ class Name:
     def __str__(self) -> str:
         return self.text + self.layer
 
+    @property
+    def gradient(self) -> Name:
+        """The short way to write the gradient of a matrix: dW[2]."""
+        return Name(f"d{self.text}", self.layer)
+
     def split(self) -> tuple[str, str, str]:
         """`w1[2,3]` is typeset as an italic w, the subscript 1, and an upright [2,3]."""
         match = re.fullmatch(r"([^\W\d_])([0-9]*)((?:\[[0-9,]+\])?)", self.text)
@@ -40,10 +45,11 @@ class Number:
     value: float
     asked: bool = False
     by_hand: float | None = None
+    significant: int = 4
 
     @property
     def digits(self) -> str:
-        return format_number(self.value)
+        return format_number(self.value, self.significant)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def test_the_two_paths_to_the_first_weight():
     shown = texts(figures.paths(two_two_two(), X, Y))
     assert [text for text in shown if " × " in text] == [
         "0.7414 × 0.1868 × 0.4 × 0.2413 × 0.05 = 0.0006684",
-        "-0.2171 × 0.1755 × 0.5 × 0.2413 × 0.05 = -0.0002298",
+        "−0.2171 × 0.1755 × 0.5 × 0.2413 × 0.05 = −0.0002298",
     ]
     assert shown.count("0.0004386") == 2
 
@@ -129,5 +129,5 @@ def test_the_paths_that_are_written_out_are_not_the_switched_off_ones():
     first, second, last = model.layers
     first.W, second.W, last.W = [[1]], [[-1]] * 4 + [[2], [3]], [[1] * 5 + [-1]]
     products = [x for x in texts(figures.paths(model, [1], 0)) if " × " in x]
-    assert [x.split(" = ")[1] for x in products] == ["3", "-2", "0", "0"]
-    assert products[0].startswith("-1 × (-1) × ")
+    assert [x.split(" = ")[1] for x in products] == ["3", "−2", "0", "0"]
+    assert products[0].startswith("−1 × (−1) × ")

@@ -2,7 +2,6 @@
 
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.scene import Scene
-from stepgrad.autograd.notation.numbers import runs
 
 _ROLES = {
     "input": {"style": "filled,rounded", "fillcolor": style.FORWARD_TINT, "color": style.FORWARD},
@@ -34,5 +33,4 @@ def to_dot(scene: Scene) -> str:
 
 def _literal(text: str) -> str:
     """Graphviz reads backslash escapes and HTML entities even in a quoted string."""
-    flat = "".join(piece for piece, _ in runs(text))
-    return flat.replace("\\", "\\\\").replace("&", "&amp;")
+    return text.replace("\\", "\\\\").replace("&", "&amp;")

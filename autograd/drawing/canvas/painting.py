@@ -19,9 +19,9 @@ from matplotlib.transforms import Affine2D
 
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.fonts import font
+from stepgrad.autograd.drawing.canvas.lettering import ANCHORS, runs, text_width
 from stepgrad.autograd.drawing.canvas.scene import DASH, Frame, Number, Part, Scene, Shape, Text
 from stepgrad.autograd.drawing.canvas.shapes import halo, slot
-from stepgrad.autograd.notation.numbers import SUPERSCRIPT_SCALE, runs
 
 _EM = text_to_path.FONT_SCALE  # the size of matplotlib's outlines
 PIXELS_PER_INCH = 96
@@ -114,27 +114,23 @@ class Painter(Artist):
     def _text(self, renderer: Any, text: Text) -> None:
         if self.is_raster and text.size * self.scale < 2:
             return  # a speck, in a picture that had to be scaled down
-        pieces = [
-            (piece, up, text.size * (SUPERSCRIPT_SCALE if up else 1))
-            for piece, up in runs(text.text)
-        ]
-        widths = [width_in_ems(piece, text.bold) * size for piece, _, size in pieces]
-        x = text.x - sum(widths) * {"start": 0, "middle": 0.5, "end": 1}[text.anchor]
+        width = text_width(text.text, text.size, text.bold, width_in_ems)
+        x = text.x - width * ANCHORS[text.anchor]
         pen = renderer.new_gc()
         pen.set_foreground(text.colour)
         pen.set_linewidth(0)
         pen.set_snap(False)
-        for (piece, up, size), width in zip(pieces, widths, strict=True):
-            left, base = self.place.transform((x, text.baseline - 0.4 * text.size * up))
+        for piece, size, lift, italic in runs(text.text, text.size):
+            left, base = self.place.transform((x, text.baseline - lift))
             if self.is_raster:  # outlines are kept from one frame to the next
-                outline = _outline(piece, text.bold, text.italic)
+                outline = _outline(piece, text.bold, text.italic or italic)
                 place = Affine2D().scale(size * self.scale / _EM).translate(left, base)
                 renderer.draw_path(pen, outline, place, to_rgba(text.colour))
             else:  # real text, which can be searched and copied
                 base = renderer.get_canvas_width_height()[1] - base if renderer.flipy() else base
-                face = font(piece, size * self.points, text.bold, text.italic)
+                face = font(piece, size * self.points, text.bold, text.italic or italic)
                 renderer.draw_text(pen, left, base, piece, face, 0)
-            x += width
+            x += size * width_in_ems(piece, text.bold)
         pen.restore()
 
 
@@ -147,6 +143,7 @@ def _outline(text: str, bold: bool, italic: bool) -> Path:
 @lru_cache(maxsize=4096)
 def width_in_ems(text: str, bold: bool) -> float:
     """The width of `text` at size 1. The bars around it make spaces at its ends count."""
-    barred = f"|{text}|"
-    width = text_to_path.get_text_width_height_descent(barred, font(text, _EM, bold), False)[0]
+    with quiet_fonts():
+        face = font(text, _EM, bold)
+        width = text_to_path.get_text_width_height_descent(f"|{text}|", face, False)[0]
     return float(width) / _EM - (width_in_ems("", bold) if text else 0)

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from stepgrad.autograd.drawing.canvas import style
-from stepgrad.autograd.notation.numbers import format_number, text_width
+from stepgrad.autograd.drawing.canvas.lettering import ANCHORS, text_width
+from stepgrad.autograd.notation.numbers import format_number
 
 Point = tuple[float, float]
 Step = tuple[Point, ...]  # one point: a straight line to it; three: a Bézier curve
@@ -58,7 +59,7 @@ class Text(NamedTuple):
     @property
     def bounds(self) -> Bounds:
         width = text_width(self.text, self.size, self.bold)
-        left = self.x - width * {"start": 0, "middle": 0.5, "end": 1}[self.anchor]
+        left = self.x - width * ANCHORS[self.anchor]
         return left, self.y - 0.6 * self.size, left + width, self.y + 0.6 * self.size
 
 
@@ -133,6 +134,7 @@ class Scene:
     items: list[Item] = field(default_factory=list)
     nodes: dict[str, tuple[list[str], str]] = field(default_factory=dict)
     edges: list[tuple[str, str, str, bool]] = field(default_factory=list)
+    paper: tuple[int, int] | None = None  # a fixed size; without one, it fits what it holds
 
     def add(self, *items: Item) -> None:
         self.items += items
@@ -149,5 +151,7 @@ class Scene:
     @property
     def page(self) -> tuple[int, int, int, int]:
         """Left, top, width and height, with a margin."""
+        if self.paper:
+            return 0, 0, *self.paper
         left, top, right, bottom = map(round, self.bounds)
         return left - MARGIN, top - MARGIN, right - left + 2 * MARGIN, bottom - top + 2 * MARGIN

@@ -9,6 +9,8 @@ BACKWARD, BACKWARD_TINT = "#b84a00", "#fdebdc"
 PARAMETER, PARAMETER_TINT = "#007a59", "#cdeee0"
 PANEL = "#eef1f5"
 MARKER = "#ffdf5e"  # the highlighter pen
+PARTS = dict.fromkeys(("contribution", "partial", "result"), BACKWARD)  # of the chain rule
+PARTS |= {"value": FORWARD, "upstream": "#7b3294", "local": PARAMETER}
 
 FONTS = (
     "'Helvetica Neue', Arial, 'Liberation Sans', 'DejaVu Sans', 'PingFang SC', "

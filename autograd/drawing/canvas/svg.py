@@ -13,6 +13,7 @@ add `partial`, `pending`, `blank` or `hidden` to a number, or set its text.
 from html import escape
 
 from stepgrad.autograd.drawing.canvas import style
+from stepgrad.autograd.drawing.canvas.lettering import runs
 from stepgrad.autograd.drawing.canvas.scene import (
     DASH,
     Frame,
@@ -24,7 +25,6 @@ from stepgrad.autograd.drawing.canvas.scene import (
     Text,
 )
 from stepgrad.autograd.drawing.canvas.shapes import halo, slot
-from stepgrad.autograd.notation.numbers import SUPERSCRIPT_SCALE, runs
 
 _DASHES = " ".join(map(str, DASH))
 
@@ -116,11 +116,11 @@ def _paint(shape: Shape) -> str:
 
 def _text(text: Text) -> str:
     content, lift = "", 0.0
-    for piece, up in runs(text.text):
-        shift, lift = lift - 0.4 * text.size * up, 0.4 * text.size * up
-        size = f' font-size="{_n(text.size * SUPERSCRIPT_SCALE)}"' * up
-        piece = escape(piece, quote=False)
-        content += f'<tspan dy="{_n(shift)}"{size}>{piece}</tspan>' if shift or up else piece
+    for piece, size, up, italic in runs(text.text, text.size):
+        own = f' dy="{_n(lift - up)}"' * (lift != up) + ' font-style="italic"' * italic
+        own += f' font-size="{_n(size)}"' * (size != text.size)
+        piece, lift = escape(piece, quote=False), up
+        content += f"<tspan{own}>{piece}</tspan>" if own else piece
     font = ' font-weight="bold"' * text.bold + ' font-style="italic"' * text.italic
     return (
         f'<text x="{_n(text.x)}" y="{_n(text.baseline)}" font-size="{_n(text.size)}" '

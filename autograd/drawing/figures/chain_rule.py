@@ -8,12 +8,13 @@ from itertools import islice, pairwise
 from math import prod
 
 from stepgrad.autograd.drawing.canvas import style
-from stepgrad.autograd.drawing.canvas.groups import Group, flush, label, row, stack
-from stepgrad.autograd.drawing.canvas.shapes import line
+from stepgrad.autograd.drawing.canvas.groups import Group, Pen, label, row, stack
+from stepgrad.autograd.drawing.canvas.typeset import typeset
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.graph.network import Sample
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
-from stepgrad.autograd.notation.numbers import format_number, shorten
+from stepgrad.autograd.notation import tree
+from stepgrad.autograd.notation.numbers import shorten
 
 SIZE, MAX_ROWS = 18, 4
 
@@ -30,34 +31,30 @@ def chain_rule(snapshot: Snapshot, sample: Sample, wrt: Node, options: Options) 
     for node in reversed(hops):
         counts.setdefault(node, sum(counts[to] for to in hops[node]))
 
-    def fraction(above: Node, below: Node) -> Group:
-        top, bottom = (label("∂" + shorten(sample.name(x), 14), SIZE) for x in (above, below))
-        half = max(top.width, bottom.width) / 2
-        return stack([top, Group(0, 3, [line([(-half, 0), (half, 0)], stroke=style.INK)]), bottom])
+    pen, inked = Pen(SIZE, anchor="middle"), Pen(SIZE, style.BACKWARD)
 
-    def number(value: float, bold: bool = False) -> list[Group]:
-        text = format_number(value)
-        return [label("=", SIZE), label(text, SIZE, style.BACKWARD, bold)] * options.numbers
+    def fraction(above: Node, below: Node) -> tree.Math:
+        return tree.derivative(*(tree.Name(shorten(sample.name(x), 14)) for x in (above, below)))
+
+    def equals(number: tree.Math) -> list[Group]:
+        return [pen.write(" = "), typeset(number, inked)] * options.numbers
 
     rows: list[Group] = []
     rest = wrt.grad
     for path in paths:
         factors = [hops[below][above] for above, below in pairwise(path)]
         rest -= prod(factors)
-        parts = [label("+" if rows else "=", SIZE)]
-        for at, (above, below) in enumerate(pairwise(path)):
-            parts += [label("·", SIZE, bold=True)] * bool(at) + [fraction(above, below)]
-        if options.numbers:
-            first, *others = map(format_number, factors)
-            shown = " × ".join([first, *(f"({x})" if x.startswith("-") else x for x in others)])
-            product = f"{shown} = {format_number(prod(factors))}"
-            parts += [Group(24, 0), flush(product, SIZE, style.BACKWARD)]
-        rows.append(row(parts, 8))
+        symbols = tree.joined(" · ", [fraction(*hop) for hop in pairwise(path)])
+        first, *others = map(tree.Number, factors)
+        numbers = tree.joined("×", [first, *map(tree.operand, others)])
+        worked = typeset(tree.row(numbers, "=", tree.Number(prod(factors))), inked)
+        term = typeset(tree.row("+" if rows else "=", symbols), pen)
+        rows.append(row([term, *[worked] * options.numbers], 36))
     if more := counts[wrt] - len(paths):
         words = label(options.say("more_paths", count=more), SIZE, style.MUTED)
-        rows.append(row([label("+", SIZE), words, *number(rest)], 8))
-    rows.append(row(number(wrt.grad, bold=True), 8))
-    return row([fraction(snapshot.output, wrt), stack(rows, 10, left=True)], 8, top=True)
+        rows.append(row([pen.write(" + "), words, *equals(tree.Number(rest))]))
+    rows.append(row(equals(tree.Marked("result", tree.Number(wrt.grad)))))
+    return row([typeset(fraction(snapshot.output, wrt), pen), stack(rows, 14, left=True)])
 
 
 def _hops(snapshot: Snapshot, sample: Sample, wrt: Node) -> Hops:

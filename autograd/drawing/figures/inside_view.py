@@ -2,17 +2,19 @@
 
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.footer import add_footer
-from stepgrad.autograd.drawing.canvas.groups import Group, flush, label, row, stack
+from stepgrad.autograd.drawing.canvas.groups import Group, Pen, label, row, stack
 from stepgrad.autograd.drawing.canvas.scene import Part, Scene, Text
 from stepgrad.autograd.drawing.canvas.shapes import around, arrow, box, circle, line, towards
+from stepgrad.autograd.drawing.canvas.typeset import typeset
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.graph.neurons import NeuronCall
 from stepgrad.autograd.graph.snapshot import Node
-from stepgrad.autograd.notation.numbers import format_number, shorten
+from stepgrad.autograd.notation import tree
+from stepgrad.autograd.notation.formulas import activation
+from stepgrad.autograd.notation.numbers import format_number
 
 SIZE, MAX_INPUTS = 20, 6
 RADIUS, PITCH = 112, 104
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _INPUTS_X, _WEIGHTS_X, _OUTPUT_X = -520, -330, 290
 
 
@@ -24,7 +26,8 @@ def draw_inside(neuron: NeuronCall, options: Options) -> Scene:
 
     def face(name: str, node: Node) -> list[Group]:
         number = label(format_number(node.data), SIZE - 2, style.FORWARD)
-        return [label(name, SIZE + 2, bold=True), *[number] * options.numbers]
+        title = typeset(tree.Name(name), Pen(SIZE + 2, bold=True, anchor="middle"))
+        return [title._replace(height=31), *[number] * options.numbers]
 
     def add_round(name: str, node: Node, x: float, y: float) -> None:
         group = stack(face(name, node), -4)
@@ -51,15 +54,15 @@ def draw_inside(neuron: NeuronCall, options: Options) -> Scene:
             continue
         bend = (_WEIGHTS_X + 100, y)
         scene.add(*arrow([(_INPUTS_X, y), bend, towards((0, 0), bend, RADIUS)], style.LINE))
-        add_round(_nth("x", j), neuron.inputs[j], _INPUTS_X, y)
-        add_weight(_nth("w", j), neuron.weights[j], _WEIGHTS_X, y)
-        scene.edges.append((neuron.inputs[j].key, "sum", _nth("w", j), False))
+        add_round(f"x{j + 1}", neuron.inputs[j], _INPUTS_X, y)
+        add_weight(f"w{j + 1}", neuron.weights[j], _WEIGHTS_X, y)
+        scene.edges.append((neuron.inputs[j].key, "sum", f"w{j + 1}", False))
     if neuron.bias:
         corner = (-30, -RADIUS - 72)
         scene.add(*arrow([corner, (-30, -((RADIUS**2 - 30**2) ** 0.5))], style.LINE))
         add_weight("b", neuron.bias, *corner)
 
-    g = {"sigmoid": "σ", None: "g"}.get(neuron.activation) or shorten(neuron.activation or "", 10)
+    g = activation(neuron.activation, 10).name
     scene.add(circle(0, 0, RADIUS, fill=style.PANEL, stroke=style.INK, width=2))
     scene.add(line([(0, -RADIUS), (0, RADIUS)], stroke=style.INK, width=1.2))
     for x, symbol, name, node in ((-53, "Σ", "z", neuron.z), (53, g, "a", neuron.a)):
@@ -80,26 +83,26 @@ def draw_inside(neuron: NeuronCall, options: Options) -> Scene:
     return scene
 
 
-def _nth(letter: str, j: int) -> str:
-    return letter + str(j + 1).translate(_SUBSCRIPTS)
-
-
 def _equations(neuron: NeuronCall, shown: list[int | None], g: str, options: Options) -> Group:
-    def factor(node: Node) -> str:
-        return f"({format_number(node.data)})" if node.data < 0 else format_number(node.data)
+    def factor(node: Node) -> tree.Math:
+        return tree.operand(tree.Number(node.data))
 
-    symbols = ["⋯" if j is None else _nth("w", j) + _nth("x", j) for j in shown]
-    numbers = [
-        "⋯" if j is None else f"{factor(neuron.weights[j])} × {factor(neuron.inputs[j])}"
-        for j in shown
+    def term(j: int | None) -> tuple[tree.Math, tree.Math]:
+        if j is None:
+            return "⋯", "⋯"
+        symbols = tree.row(tree.Name(f"w{j + 1}"), tree.Name(f"x{j + 1}"))
+        return symbols, tree.row(factor(neuron.weights[j]), "×", factor(neuron.inputs[j]))
+
+    z, a, b = map(tree.Name, "zab")
+    terms = [*map(term, shown), *([(b, factor(neuron.bias))] if neuron.bias else [])]
+    symbols, numbers = (tree.joined("+", each) for each in zip(*terms, strict=True))
+    result: list[tree.Math] = [a, tree.row(tree.Function(g), tree.Brackets(z))]
+    result += [] if neuron.activation else [z]
+    lines: list[tuple[str, list[tree.Math]]] = [
+        (options.say("weighted_sum"), [z, symbols]),
+        *[("", [z, numbers, tree.Number(neuron.z.data)])] * options.numbers,
+        (options.say("activation"), [*result, *[tree.Number(neuron.a.data)] * options.numbers]),
     ]
-    if neuron.bias:
-        symbols, numbers = [*symbols, "b"], [*numbers, factor(neuron.bias)]
-    z, a = format_number(neuron.z.data), format_number(neuron.a.data)
-    lines = [("weighted_sum", f"z = {' + '.join(symbols)}")]
-    lines += [("", f"z = {' + '.join(numbers)} = {z}")] * options.numbers
-    result = f"a = {g}(z)" if neuron.activation else "a = g(z) = z"
-    lines.append(("activation", result + f" = {a}" * options.numbers))
-    captions = [flush(options.say(x) if x else " ", SIZE, style.MUTED) for x, _ in lines]
-    formulas = [flush(text, SIZE) for _, text in lines]
-    return row([stack(captions, 6, left=True), stack(formulas, 6, left=True)], 18)
+    captions = [Pen(SIZE, style.MUTED).write(caption) for caption, _ in lines]
+    formulas = [typeset(tree.joined("=", sides), Pen(SIZE)) for _, sides in lines]
+    return row([stack(captions, 9, left=True), stack(formulas, 9, left=True)], 18)

@@ -8,18 +8,23 @@ from collections.abc import Sequence
 
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.footer import add_footer
-from stepgrad.autograd.drawing.canvas.groups import Group, Mark, label, row, slot_width, stack
+from stepgrad.autograd.drawing.canvas.groups import Group, Mark, Pen, label, row, slot_width, stack
 from stepgrad.autograd.drawing.canvas.scene import Bounds, Number, Part, Point, Scene, Text
 from stepgrad.autograd.drawing.canvas.shapes import arrow, box
+from stepgrad.autograd.drawing.canvas.typeset import typeset
 from stepgrad.autograd.drawing.views.matrices import SIZE, Room, matrix, shape_of
 from stepgrad.autograd.drawing.views.options import Options, symbols
 from stepgrad.autograd.graph.blocks import Block, Grid, find_blocks
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import Node
-from stepgrad.autograd.notation.numbers import format_number, printable, raised, shorten
+from stepgrad.autograd.notation import tree
+from stepgrad.autograd.notation.as_text import math_text
+from stepgrad.autograd.notation.formulas import activation
+from stepgrad.autograd.notation.numbers import format_number, shorten
 
 MAX_BLOCKS = 7  # a deeper network shows its first and last layers
 HEADER, PAD, ARROW, BETWEEN = 36, 14, 36, 72
+_PEN = Pen(SIZE, anchor="middle")
 _COLOURS = {
     "value": (style.FORWARD, style.FORWARD_TINT),
     "grad": (style.BACKWARD, style.BACKWARD_TINT),
@@ -76,32 +81,33 @@ class _LayerView:
 
     # What each block holds
 
-    def _matrix(self, name: str, grid: Grid, kind: str, wide: bool = False) -> Group:
+    def _matrix(self, name: tree.Name, grid: Grid, kind: str, wide: bool = False) -> Group:
         has_numbers = self.options.numbers and (kind != "update" or self.rate)
         room = (self.room if wide else self.narrow) if has_numbers else None
         if kind == "grad":
-            return matrix(f"d{name}", grid, kind, room)
+            return matrix(name.gradient, grid, kind, room)
         return matrix(name, grid, "value", room, (self.rate or 0) * (kind == "update"))
 
-    def _formulas(self, block: Block, kind: str) -> list[str]:
+    def _formulas(self, block: Block, kind: str) -> list[tree.Row]:
         z, w, b = map(block.name, "ZWB")
         before, a, has_bias = block.input_name, block.output_name, bool(block.biases)
-        g, transposed = shorten(printable(block.layer.activation or ""), 20), raised("T")
-        g = "σ" if g == "sigmoid" else g
+        g, of_z, dz = activation(block.layer.activation, 20), tree.Brackets(z), z.gradient
         if kind == "value":
             return [
-                f"{z} = {w} {before}" + f" + {b}" * has_bias,
-                f"{a} = {g}({z})" if g else f"{a} = {z}",
+                tree.row(z, "=", w, " ", before, *("+", b) * has_bias),
+                tree.row(a, "=", *((g, of_z) if block.layer.activation else (z,))),
             ]
         if kind == "update":
-            return [f"{x} := {x} − α d{x}" for x in [w] + [b] * has_bias]
+            learned = [w] + [b] * has_bias
+            return [tree.row(x, ":=", x, "−", tree.Name("α"), " ", x.gradient) for x in learned]
         # Where gradients also arrive from elsewhere, this layer gives only a part of the sum.
         gets, passes = ("+=" if also else "=" for also in (block.shared, block.branches))
+        summed = (tree.Function("Σ"), " ") * (len(block.calls) > 1)
         return [
-            f"d{z} = d{a}" + f" ⊙ {g}′({z})" * bool(g),
-            f"d{w} {gets} d{z} {before}{transposed}",
-            *[f"d{b} {gets} {'Σ ' * (len(block.calls) > 1)}d{z}"] * has_bias,
-            f"d{before} {passes} {w}{transposed} d{z}",
+            tree.row(dz, "=", a.gradient, *("⊙", g, "′", of_z) * bool(block.layer.activation)),
+            tree.row(w.gradient, gets, dz, " ", before, tree.TRANSPOSED),
+            *[tree.row(b.gradient, gets, *summed, dz)] * has_bias,
+            tree.row(before.gradient, passes, w, tree.TRANSPOSED, " ", dz),
         ]
 
     def _body(self, block: Block | None, kind: str) -> Group:
@@ -112,7 +118,7 @@ class _LayerView:
         if not layer.neurons:
             lines = [self.options.say("operations", count=len(layer.nodes)), symbols(layer)]
             return stack([title, *(label(text, SIZE, style.MUTED) for text in lines)])
-        formulas = stack([label(text, SIZE) for text in self._formulas(block, kind)], 3)
+        formulas = stack([typeset(x, _PEN) for x in self._formulas(block, kind)], 6)
         weights = self._matrix(block.name("W"), block.weights, kind, wide=True)
         others = [self._matrix(block.name("B"), block.biases, kind)] if block.biases else []
         if kind != "update":
@@ -195,7 +201,7 @@ class _LayerView:
             if feeder := source and self.blocks[source - 1]:
                 ends = (feeder.key(kind), block.key(kind))
                 tail, tip = ends if kind == "value" else ends[::-1]
-                name = "d" * (kind == "grad") + feeder.output_name
+                name = feeder.output_name.gradient if kind == "grad" else feeder.output_name
                 self.scene.edges.append(
                     (tail, tip, f"{name} {shape_of(feeder.outputs)}", kind == "grad")
                 )
@@ -207,7 +213,8 @@ class _LayerView:
         self._add_panel(keys, title, bounds, body, *_COLOURS[kind])
         lines = [title]
         if block.layer.neurons:
-            lines += [*self._formulas(block, kind), f"{block.name('W')} {shape_of(block.weights)}"]
+            lines += map(math_text, self._formulas(block, kind))
+            lines.append(f"{block.name('W')} {shape_of(block.weights)}")
         self.scene.nodes[block.key(kind)] = lines, "result"
 
     def _add_panel(
@@ -229,14 +236,15 @@ class _LayerView:
         for block, (left, right) in zip(self.blocks, self.spans, strict=True):
             if block is None or not block.layer.neurons:
                 continue
-            kept = self.options.say("keep", name=block.name("Z"))
-            gradients = ", ".join(f"d{block.name(x)}" for x in ("WB" if block.biases else "W"))
+            kept = tree.row(tree.Function(self.options.say("keep")), " ", block.name("Z"))
+            letters = "WB" if block.biases else "W"
+            gradients = tree.joined(",", [block.name(x).gradient for x in letters])
             for above, below, text in (("value", "grad", kept), ("grad", "update", gradients)):
                 if above in self.rows and below in self.rows:
                     x, start, end = (left + right) / 2, self.rows[above][1], self.rows[below][0]
                     colour = _COLOURS[above][0]
                     self.scene.add(*arrow([(x, start), (x, end)], colour, dashed=above == "value"))
-                    self.scene.add(Text(x + 12, start + 16, text, SIZE, colour, "start"))
+                    self.scene.add(*typeset(text, Pen(SIZE, colour)).from_corner(x + 12, start + 5))
 
     def _add_loss(self, loss: Node) -> None:
         rows = {kind: self.rows[kind] for kind in self.links}

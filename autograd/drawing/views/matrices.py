@@ -3,11 +3,20 @@
 from typing import Any, NamedTuple
 
 from stepgrad.autograd.drawing.canvas import style
-from stepgrad.autograd.drawing.canvas.groups import Group, label, row, slot_width, stack
+from stepgrad.autograd.drawing.canvas.groups import (
+    Group,
+    Pen,
+    bracketed,
+    label,
+    row,
+    slot_width,
+    stack,
+)
 from stepgrad.autograd.drawing.canvas.scene import Number
-from stepgrad.autograd.drawing.canvas.shapes import line
+from stepgrad.autograd.drawing.canvas.typeset import typeset
 from stepgrad.autograd.graph.blocks import Grid
 from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.notation.tree import Math
 
 SIZE = 18
 
@@ -23,10 +32,11 @@ def shape_of(grid: Grid) -> str:
     return f"{len(grid)}×{len(grid[0])}"
 
 
-def matrix(name: str, grid: Grid, kind: Any, room: Room | None, rate: float = 0) -> Group:
+def matrix(name: Math, grid: Grid, kind: Any, room: Room | None, rate: float = 0) -> Group:
     """`kind` is "value" or "grad". With `rate`, the values after a step against the gradient."""
     colour = style.FORWARD if kind == "value" else style.BACKWARD
-    heading = [label(name, SIZE + 2, colour, bold=True), label(shape_of(grid), SIZE, style.MUTED)]
+    title = typeset(name, Pen(SIZE + 2, colour, bold=True, anchor="middle"))
+    heading = [title, label(shape_of(grid), SIZE, style.MUTED)]
     if room is None:
         return stack(heading)
     height, width = _shown(len(grid), room.rows), _shown(len(grid[0]), room.columns)
@@ -38,7 +48,7 @@ def matrix(name: str, grid: Grid, kind: Any, room: Room | None, rate: float = 0)
         cells = [Group(across, 1.35 * SIZE, [item]) for item in items]
         columns.append(stack(cells + [label("⋮", SIZE, style.MUTED)] * (height < len(grid))))
     body = row(columns + [label("⋯", SIZE, style.MUTED, width=24)] * (width < len(grid[0])), 2)
-    return stack([row(heading, 6), _bracketed(body)], 4)
+    return stack([row(heading, 6), bracketed(body, SIZE, style.MUTED)], 4)
 
 
 def _shown(count: int, most: int) -> int:
@@ -49,12 +59,3 @@ def _number(node: Node, kind: str, rate: float) -> tuple[str, float]:
     if rate:
         return f"u{node.index}", node.data - rate * node.grad * (node.role != "constant")
     return (node.value_key, node.data) if kind == "value" else (node.grad_key, node.grad)
-
-
-def _bracketed(body: Group) -> Group:
-    x, y = body.width / 2 + 4, body.height / 2 + 2
-    brackets = [
-        line([(s * (x - 6), -y), (s * x, -y), (s * x, y), (s * (x - 6), y)], stroke=style.MUTED)
-        for s in (-1, 1)
-    ]
-    return Group(2 * x, 2 * y, [*brackets, *body.items])

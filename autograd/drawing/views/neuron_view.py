@@ -11,13 +11,14 @@ from typing import Any
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.footer import add_footer
 from stepgrad.autograd.drawing.canvas.groups import Group, Mark, label, row, slot_width, stack
+from stepgrad.autograd.drawing.canvas.lettering import text_width
 from stepgrad.autograd.drawing.canvas.scene import Number, Part, Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.canvas.shapes import around, box, circle, flow, head, line
 from stepgrad.autograd.drawing.views.columns import Column, Link, Unit
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.graph.network import LayerCall
 from stepgrad.autograd.graph.snapshot import Node
-from stepgrad.autograd.notation.numbers import format_number, printable, shorten, text_width
+from stepgrad.autograd.notation.numbers import format_number, printable, shorten
 
 SIZE = 18
 MAX_LISTED, MAX_NAMED = 32, 9  # the most weights and biases that a layer lists; without numbers

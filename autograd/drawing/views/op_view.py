@@ -8,12 +8,16 @@ from typing import Any
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.footer import add_footer
 from stepgrad.autograd.drawing.canvas.groups import slot_width
+from stepgrad.autograd.drawing.canvas.lettering import text_width
 from stepgrad.autograd.drawing.canvas.scene import Bounds, Number, Part, Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.canvas.shapes import HEAD, around, box, flow, head, line
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge, lay_out
 from stepgrad.autograd.graph.snapshot import Edge, Node
-from stepgrad.autograd.notation.numbers import format_number, printable, shorten, text_width
+from stepgrad.autograd.notation.as_text import math_text
+from stepgrad.autograd.notation.formulas import definition
+from stepgrad.autograd.notation.numbers import format_number, shorten
+from stepgrad.autograd.notation.tree import Name, row
 
 MAX_NODES, MAX_EDGES = 2000, 4000
 SIZE, SMALL = 16, 14
@@ -35,18 +39,7 @@ _CARDS: dict[str, tuple[float, str, dict[str, Any]]] = {
 def formula(node: Node) -> str:
     """`u = a − b`: the operands in their order."""
     name = shorten(node.name, 40)
-    if node.rule is None:
-        return name
-    operands = [shorten(x.name, 14) for x in node.inputs[:4]]
-    symbol = printable(node.rule.symbol)
-    if node.op in ("add", "sub", "mul", "truediv", "pow", "neg"):
-        operands = [f"({x})" if x.startswith("-") else x for x in operands]
-        body = symbol + operands[0] if node.op == "neg" else f" {symbol} ".join(operands)
-    elif node.op == "dot":
-        body = "dot(…)"
-    else:
-        body = f"{symbol}({', '.join(operands if len(node.inputs) < 4 else [operands[0], '…'])})"
-    return f"{name} = {body}"
+    return math_text(row(Name(name), "=", definition(node, 14))) if node.rule else name
 
 
 def draw_ops(nodes: Sequence[Node], options: Options) -> Scene:

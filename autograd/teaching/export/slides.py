@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -16,25 +16,15 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from stepgrad.autograd.drawing.canvas import style
-from stepgrad.autograd.drawing.canvas.painting import SETTINGS
+from stepgrad.autograd.drawing.canvas.groups import Group, Mark, Pen, lines_of, row, stack
+from stepgrad.autograd.drawing.canvas.painting import SETTINGS, width_in_ems
 from stepgrad.autograd.drawing.canvas.picture import Picture
-from stepgrad.autograd.drawing.canvas.scene import Frame, Scene, Shape, Text
-from stepgrad.autograd.drawing.canvas.shapes import box
+from stepgrad.autograd.drawing.canvas.scene import Frame, Scene
+from stepgrad.autograd.drawing.canvas.shapes import around, box
 from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
+from stepgrad.autograd.drawing.canvas.typeset import typeset_equation
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section, outline
-from stepgrad.autograd.teaching.export.typeset import (
-    COLOURS,
-    Box,
-    Pen,
-    across,
-    card,
-    down,
-    groups,
-    lines_of,
-    paragraph,
-    text,
-)
 from stepgrad.autograd.teaching.steps.step import Step, frames
 
 MAX_SLIDES = 300
@@ -42,25 +32,14 @@ WIDTH, HEIGHT, PAD = 1920, 1080, 44
 A4, MARGIN = (794, 1123), 60  # in pixels of 1/96 inch
 GIF_WIDTH = 1280
 _PHASE_COLOURS = {"forward": style.FORWARD, "backward": style.BACKWARD}
+_pen = partial(Pen, measure=width_in_ems)
 
 Area = tuple[float, float, float, float]  # left, top, width, height
 
 
-class _Page(Scene):
-    """A scene of a given size, where a picture's is as large as what it holds."""
-
-    size = (WIDTH, HEIGHT)
-
-    @property
-    def page(self) -> tuple[int, int, int, int]:
-        return 0, 0, *self.size
-
-
-def _figure(size: tuple[int, int], inches: float, items: Iterable[Text | Shape]) -> Figure:
+def _figure(size: tuple[int, int], inches: float, items: Iterable[Mark]) -> Figure:
     figure = Figure(figsize=(inches, inches * size[1] / size[0]), facecolor=style.PAPER)
-    page = _Page(list(items))
-    page.size = size
-    Picture(page).paint(figure)
+    Picture(Scene(list(items), paper=size)).paint(figure)
     return figure
 
 
@@ -136,41 +115,58 @@ class Slides:
         left, top, width, height = self.panel
         colour = _PHASE_COLOURS.get(step.phase, style.MUTED)
         progress = WIDTH * step.number / len(self.steps)
+        room = width - 2 * PAD
+        body = _fitted(partial(self._panel, step, colour, room), 32, room, height - 1.6 * PAD)
         items = [
             box((left, top, WIDTH, HEIGHT), fill=style.PANEL),
             box((0, HEIGHT - 8, progress, HEIGHT), fill=colour),
+            *body.from_corner(left + PAD, top + 0.8 * PAD),
         ]
-        size, room = 32.0, width - 2 * PAD
-        while True:  # a long step gets smaller type
-            body = self._step_box(step, colour, size, room)
-            if (body.height <= height - 1.6 * PAD and body.width <= room + 1) or size < 4:
-                break
-            size *= 0.92
-        figure = _figure((WIDTH, HEIGHT), 40 / 3, [*items, *body.at(left + PAD, top + 0.8 * PAD)])
+        figure = _figure((WIDTH, HEIGHT), 40 / 3, items)
         _paint(self.picture.at(frame), figure, (WIDTH, HEIGHT), self.stage)
         return figure
 
-    def _step_box(self, step: Section, colour: str, size: float, width: float) -> Box:
-        heading = [
-            text(step.heading, Pen(23, colour, True)),
-            text(step.progress, Pen(23, style.MUTED)),
-        ]
+    def _panel(self, step: Section, colour: str, width: float, size: float) -> Group:
         pad = 0.7 * size
-        inner = groups(step, size, width - 2 * pad)
-        cards = [card(each, pad, 0 if self.stacked else width) for each in inner]
+        passages = _passages(step, size, width - 2 * pad)
+        cards = [_card(each, pad, 0 if self.stacked else width) for each in passages]
+        phase, progress = _pen(23, colour, bold=True), _pen(23, style.MUTED)
         parts = [
-            *lines_of(heading, width, gap=24),
-            paragraph(step.title, Pen(min(36, 1.5 * size), bold=True), width),
-            *lines_of(cards, width, gap=0.5 * size),
-            *([paragraph(step.note, Pen(0.78 * size, style.MUTED), width)] if step.note else []),
+            row([phase.write(step.heading), progress.write(step.progress)], 24),
+            _pen(min(36, 1.5 * size), bold=True).paragraph(step.title, width),
+            *lines_of(cards, width, 0.5 * size, top=True),
+            _pen(0.78 * size, style.MUTED).paragraph(step.note, width),
         ]
-        return down(parts, 0.5 * size)
+        return stack(parts, 0.5 * size, left=True)
+
+
+def _fitted(set_in: Callable[[float], Group], size: float, width: float, height: float) -> Group:
+    """A long step gets smaller type."""
+    while ((group := set_in(size)).width > width + 1 or group.height > height) and size > 2:
+        size *= 0.92
+    return group
+
+
+def _passages(step: Section, size: float, width: float) -> Iterator[Group]:
+    for caption, phrases, equations in step.passages:
+        rows = [typeset_equation(each, _pen(size), width) for each in equations]
+        pens = [(x, _pen(0.7 * size, style.PARTS.get(part, style.MUTED))) for x, part in phrases]
+        words = [pen.write(x) if len(pens) > 1 else pen.paragraph(x, width) for x, pen in pens]
+        rows = [row(words), *rows] if caption else lines_of(rows, width, 2 * size)
+        yield stack(rows, 0.4 * size, left=True)
+
+
+def _card(inside: Group, pad: float, least: float) -> Group:
+    width, height = max(least, inside.width + 2 * pad), inside.height + 1.6 * pad
+    bounds = around(0, 0, width, height)
+    border = box(bounds, 0.6 * pad, fill=style.PAPER, stroke=style.FAINT, width=1)
+    return Group(width, height, [border, *inside.from_corner(pad - width / 2, -inside.height / 2)])
 
 
 @cache
 def _palette() -> Image.Image:
     """Our colours, each fading to the backgrounds. One palette for all frames keeps a GIF small."""
-    inks = [style.INK, style.MUTED, *dict.fromkeys(COLOURS.values())]
+    inks = [style.INK, style.MUTED, *dict.fromkeys(style.PARTS.values())]
     tints = [style.FORWARD_TINT, style.BACKWARD_TINT, style.PARAMETER_TINT, style.PANEL]
     pairs = [(ink, ground) for ink in inks for ground in (style.PAPER, style.MARKER)]
     pairs += [(style.INK, tint) for tint in tints] + [(style.MARKER, style.PAPER)]
@@ -183,31 +179,25 @@ def _palette() -> Image.Image:
 def handout_pdf(title: str, lead: str, picture: Picture, steps: Sequence[Section]) -> bytes:
     """A4 pages: the graph, then the steps, none of them split across pages."""
     width, height = A4[0] - 2 * MARGIN, A4[1] - 2 * MARGIN
-    head = down([paragraph(title, Pen(22, bold=True), width), paragraph(lead, Pen(12), width)], 8)
+    head = stack([_pen(22, bold=True).write(title), _pen(12).paragraph(lead, width)], 8, left=True)
     scale = min(1.0, (width + MARGIN) / picture.size[0], 0.6 * height / picture.size[1])
     area = (MARGIN / 2, MARGIN + head.height, width + MARGIN, scale * picture.size[1])
-    pages, y = [head.at(MARGIN, MARGIN)], area[1] + area[3] + 8
-    for block in _blocks(steps, width, height):
+    pages, y = [head.from_corner(MARGIN, MARGIN)], area[1] + area[3] + 8
+    for step in steps:
+        block = _fitted(partial(_block, step, width), 13, width, height)
         if y + block.height > MARGIN + height:
             pages, y = [*pages, []], MARGIN
-        pages[-1] += block.at(MARGIN, y)
+        pages[-1] += block.from_corner(MARGIN, y)
         y += block.height + 14
     figures = [_figure(A4, A4[0] / 96, items) for items in pages]
     _paint(picture, figures[0], A4, area)
     return _pdf(figures)
 
 
-def _blocks(steps: Sequence[Section], width: float, height: float) -> Iterator[Box]:
-    for step in steps:
-        heading = [text(step.heading, Pen(17, _PHASE_COLOURS.get(step.phase, style.INK), True))]
-        size = 13.0
-        while True:
-            body = lines_of(groups(step, size, width - 20), width - 20, gap=3 * size)
-            body += [paragraph(step.note, Pen(11, style.MUTED), width - 20)] if step.note else []
-            indented = across([Box(20), down(body, 8)])
-            title = paragraph(f"{step.number}. {step.title}", Pen(12.5, bold=True), width)
-            block = down([*heading * step.opens, title, indented], 7)
-            if (block.width <= width + 1 and block.height <= height) or size < 2:
-                break
-            size *= 0.9
-        yield block
+def _block(step: Section, width: float, size: float) -> Group:
+    heading = _pen(17, _PHASE_COLOURS.get(step.phase, style.INK), bold=True).write(step.heading)
+    title = _pen(12.5, bold=True).paragraph(f"{step.number}. {step.title}", width)
+    body = lines_of([*_passages(step, size, width - 20)], width - 20, 3 * size, top=True)
+    body.append(_pen(11, style.MUTED).paragraph(step.note, width - 20))
+    indented = row([Group(20, 0), stack(body, 8, left=True)])
+    return stack([*[heading] * step.opens, title, indented], 7, left=True)

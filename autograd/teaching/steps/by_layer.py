@@ -10,7 +10,7 @@ from stepgrad.autograd.graph.network import Network, Sample
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Stretch
-from stepgrad.autograd.notation.numbers import printable, runs
+from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
     TRANSPOSED,
     Brackets,
@@ -71,19 +71,17 @@ def _shown(count: int, first: int) -> Sequence[int | None]:
     return range(count) if count <= WHOLE else [*range(first), None, count - 1]
 
 
-def _array(name: str, grid: Grid, number: Callable[[Node], float]) -> Array:
-    """`name` is as the picture has it, with the layer raised."""
-    (letter, _), (layer, _) = runs(name)
+def _array(name: Name, grid: Grid, number: Callable[[Node], float]) -> Array:
     rows = [[number(node) for node in nodes] for nodes in grid]
-    return Array(Name(letter, layer), rows, [node for nodes in grid for node in nodes])
+    return Array(name, rows, [node for nodes in grid for node in nodes])
 
 
-def _values(name: str, grid: Grid) -> Array:
+def _values(name: Name, grid: Grid) -> Array:
     return _array(name, grid, lambda node: node.data)
 
 
-def _grads(name: str, grid: Grid) -> Array:
-    return _array(f"d{name}", grid, lambda node: node.grad)
+def _grads(name: Name, grid: Grid) -> Array:
+    return _array(name.gradient, grid, lambda node: node.grad)
 
 
 def _equation(result: Array, part: Part, *formula: Array | str, symbols: Math = "") -> Equation:
@@ -168,7 +166,7 @@ class _Story:
                 parts += [(array, None) for array in self._parameters(block, _values)]
         return _step("start", self.say("given"), None, self.note, *parts)
 
-    def _parameters(self, block: Block, read: Callable[[str, Grid], Array]) -> list[Array]:
+    def _parameters(self, block: Block, read: Callable[[Name, Grid], Array]) -> list[Array]:
         grids = {"W": block.weights, "B": block.biases}
         return [read(block.name(letter), grid) for letter, grid in grids.items() if grid]
 

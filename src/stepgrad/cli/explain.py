@@ -4,12 +4,15 @@ import argparse
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.drawing import draw
 from stepgrad.autograd.drawing.canvas.picture import FORMATS as PICTURES
+from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.numbers import printable
+from stepgrad.autograd.notation.tree import Name, Number, row
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching import explain, paths
 from stepgrad.autograd.teaching.export.outline import outline
@@ -110,10 +113,12 @@ def _write(arguments: argparse.Namespace, output: Value, wrt: Value | None) -> l
 def _table(formula: Formula, grads: dict[str, float], say: Words) -> str:
     from rich.cells import cell_len
 
+    exact = partial(Number, significant=10)
     rows = [(say("variable"), say("value"), say("gradient"))]
-    rows += [(x, f"{formula.variables[x].data:.10g}", f"{grads[x] + 0:.10g}") for x in grads]
+    rows += [(x, exact(formula.variables[x].data).digits, exact(grads[x]).digits) for x in grads]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = [f"{formula.output.label or say('value')} = {formula.output.data:.10g}", ""]
+    output = Name(formula.output.label or say("value"))
+    lines = [math_text(row(output, "=", exact(formula.output.data))), ""]
     for name, *numbers in rows:
         gaps = [" " * (w - cell_len(x)) for w, x in zip(widths, (name, *numbers), strict=True)]
         lines.append(f"{name}{gaps[0]}   {gaps[1]}{numbers[0]}   {gaps[2]}{numbers[1]}")

@@ -72,7 +72,7 @@ def test_a_square_has_two_edges_which_the_backward_view_reverses():
 
 def test_the_order_of_operands_is_visible():
     a, b = Value(2, "a"), Value(3, "b")
-    for out, title in [(b - a, "b − a"), (a / b, "a ÷ b"), (2**a, "2 ^ a"), (a**-1, "a ^ (-1)")]:
+    for out, title in [(b - a, "b − a"), (a / b, "a/b"), (2**a, "2^a"), (a**-1, "a⁻¹")]:
         assert f"out = {title}" in texts(draw(out))
 
 
