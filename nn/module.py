@@ -230,6 +230,8 @@ def in_mode(model: Module, training: bool) -> Iterator[None]:
             model.train(training)
         yield
     finally:
+        if type(model).train is not Module.train:  # it may keep a switch of its own
+            model.train(before[0][1])
         for module, mode in before:  # for a subclass that keeps `training` in its own way
             module.training = mode
         _borrowed_modes.reset(token)

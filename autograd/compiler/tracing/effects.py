@@ -36,8 +36,10 @@ class Watch:
 
     def __init__(self, *roots: Any) -> None:
         self.reach = reach = Reach(*roots)
-        self._readers = [place.read for place in reach.places]
-        self._contents = list(map(call, self._readers))
+        self._before = [(place, place.read()) for place in reach.places]
+        self._live = [place.live for place in reach.places if place.live is not None]
+        self._readers = [place.read for place in reach.places if place.live is None]
+        self._contents = [x for _, x in sorted(self._before, key=lambda x: x[0].live is None)]
         if self.catches:  # no trace goes through an `except`
             self.require_harmless("has a `try`")
 
@@ -67,7 +69,7 @@ class Watch:
     def is_stale(self) -> bool:
         """Whether something that the code may read has been changed from outside."""
         try:
-            return list(map(call, self._readers)) != self._contents
+            return [*self._live, *map(call, self._readers)] != self._contents
         except (TypeError, ValueError):  # a new Value or array, which cannot be compared
             return True
 
@@ -79,7 +81,7 @@ class Watch:
             with _noting_entropy(changes) if self.reach.makes_generators else nullcontext():
                 yield
         finally:
-            for place, before in [*zip(self.reach.places, self._contents, strict=True), *drawn]:
+            for place, before in self._before + drawn:
                 if not _same(place.read(), before):
                     place.restore(before)
                     changes.append(place.name)

@@ -16,6 +16,7 @@ class Place(NamedTuple):
     name: str
     read: Callable[[], Any]  # a shallow copy; written in C, as `jit` reads on every call
     restore: Callable[[Any], None]  # takes what `read` gave
+    live: Any = None  # a list or a dictionary, to compare with that copy without making another
 
 
 def variable(namespace: dict[str, Any], name: str) -> Place:
@@ -29,35 +30,31 @@ def variable(namespace: dict[str, Any], name: str) -> Place:
 
 def cell(holder: CellType, name: str) -> Place:
     def restore(before: list[Any]) -> None:
-        holder.cell_contents = before[0] if before else None
-        if not before:
-            del holder.cell_contents
+        _put(holder, "cell_contents", before[0] if before else _MISSING)
 
     return Place(name, partial(gc.get_referents, holder), restore)
 
 
-def slot(owner: Any, name: str) -> Place:
-    def restore(before: Any) -> None:
-        object.__setattr__(owner, name, before)
-        if before is _MISSING:
-            object.__delattr__(owner, name)
-
-    return Place(f"{type(owner).__name__}.{name}", partial(getattr, owner, name, _MISSING), restore)
+def attribute(owner: Any, name: str) -> Place:
+    return Place(f".{name}", partial(getattr, owner, name, _MISSING), partial(_put, owner, name))
 
 
 def attributes(owner: Any, title: str) -> Place:
-    name = f"an attribute of {title}"
-    if not isinstance(owner, type):
-        return contents(vars(owner), name)
-
     def restore(before: dict[str, Any]) -> None:
-        for key in vars(owner).keys() - before.keys():
-            delattr(owner, key)
-        for key, item in before.items():
-            if vars(owner).get(key, _MISSING) is not item:
-                setattr(owner, key, item)
+        for key in {*vars(owner), *before}:
+            if vars(owner).get(key, _MISSING) is not before.get(key, _MISSING):
+                _put(owner, key, before.get(key, _MISSING))
 
-    return Place(name, vars(owner).copy, restore)
+    name, held = f"an attribute of {title}", vars(owner)
+    return contents(held, name) if type(held) is dict else Place(name, held.copy, restore, held)
+
+
+def _put(owner: Any, name: str, item: Any) -> None:
+    """Goes round the owner's own `__setattr__`, which may refuse."""
+    plain: Any = type if isinstance(owner, type) else object
+    plain.__setattr__(owner, name, item)
+    if item is _MISSING:
+        plain.__delattr__(owner, name)
 
 
 def contents(holder: Any, name: str) -> Place:
@@ -70,7 +67,7 @@ def contents(holder: Any, name: str) -> Place:
         (holder.update if isinstance(holder, (dict, set)) else holder.extend)(before)
 
     kind = dict if isinstance(holder, dict) else list
-    return Place(name, holder.copy if type(holder) is kind else partial(kind, holder), restore)
+    return Place(name, partial(kind, holder), restore, holder if type(holder) is kind else None)
 
 
 def draws(generator: Any) -> Place:
@@ -79,7 +76,6 @@ def draws(generator: Any) -> Place:
     if hasattr(generator, "get_state"):
         read, write = generator.get_state, generator.set_state
     else:
-        read = partial(getattr, generator.bit_generator, "state")
-        write = partial(setattr, generator.bit_generator, "state")
+        _, read, write, _ = attribute(generator.bit_generator, "state")
     state = read()
     return Place("", lambda: pickle.dumps(read()), lambda _: write(state))  # it holds arrays

@@ -9,20 +9,12 @@ import dis
 import gc
 import random
 import sys
+import types
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from functools import lru_cache, partial
 from operator import attrgetter, itemgetter, methodcaller
-from types import (
-    BuiltinFunctionType,
-    CodeType,
-    FunctionType,
-    MappingProxyType,
-    MemberDescriptorType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-)
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -40,7 +32,8 @@ def _words(text: str) -> frozenset[str]:
 
 _LIBRARIES = _words(
     "stepgrad numpy builtins math cmath operator itertools functools collections abc numbers "
-    "fractions statistics bisect heapq copy contextlib dataclasses enum typing types string re"
+    "fractions statistics bisect heapq copy contextlib dataclasses enum typing types string re "
+    "argparse"
 )
 # The few functions and methods of those libraries that do more than compute.
 _OUTSIDE = _words(
@@ -56,9 +49,9 @@ _NOT_RUN_BY_A_PASS = _words("__init__ __post_init__ __new__ __repr__ __del__ __a
 _FIXED = {type(None), type(...), bool, int, float, complex, str, bytes, range, slice, object}
 _FIXED |= {type(NotImplemented)}
 _MUTABLE = (list, dict, set, deque, bytearray)
-_WRAPPERS = (tuple, frozenset, MappingProxyType, partial, property, staticmethod, classmethod)
-_READABLE = {*_FIXED, *_MUTABLE, *_WRAPPERS, OrderedDict, defaultdict, SimpleNamespace, np.ndarray}
-_READABLE |= {attrgetter, itemgetter, methodcaller}
+_WRAPPERS = (tuple, frozenset, types.MappingProxyType, partial, property, staticmethod, classmethod)
+_READABLE = {*_FIXED, *_MUTABLE, *_WRAPPERS, OrderedDict, defaultdict, np.ndarray}
+_READABLE |= {types.SimpleNamespace, attrgetter, itemgetter, methodcaller}
 _IMMUTABLE_TYPE = 1 << 8  # the flag of a class written in C
 
 
@@ -86,6 +79,7 @@ class Reach:
         self._waiting = [(root, "") for root in roots]
         self._unmentioned: dict[str, list[Any]] = defaultdict(list)
         self._libraries: list[tuple[ModuleType, set[str]]] = []
+        self._class(Value)  # for any methods that the user has given it
         while self._waiting:
             while self._waiting:
                 self._visit(*self._waiting.pop())
@@ -107,6 +101,7 @@ class Reach:
             for name in left & self.names:
                 left.remove(name)
                 self._add([getattr(library, name)], name)
+                self.places.append(places.attribute(library, name))
 
     def _add(self, items: Iterable[Any], name: str) -> None:
         self._waiting += [(item, name) for item in items if type(item) not in _FIXED]
@@ -170,7 +165,9 @@ class Reach:
         if home in ("random", "numpy.random"):
             self._add([module.random], "")  # a method of the generator that it hides
         elif _is_users(home):
-            self._namespace(module, home, everything=False)
+            self.places.append(places.attributes(module, home))
+            for name, item in _state(vars(module)):
+                self._unmentioned[name].append(item)
             return
         elif not _computes(home):
             _refuse(f"the module {home}")
@@ -181,25 +178,24 @@ class Reach:
         for base in cls.__mro__:
             if not self._is_new(base, "class"):
                 continue
+            own = dict(vars(base))
             if _in_c(base, but=base.__mro__[1:]) or not _is_users(_home(base)):
                 self._library(base)
-                continue
-            self._namespace(base, base.__name__, everything=False)
-            for name, item in vars(base).items():
+                own = {name: x for name, x in own.items() if base in ours and _is_added(name, x)}
+                self.places += [places.attribute(base, name) for name in own]
+            else:
+                self.places.append(places.attributes(base, base.__name__))
+            for name, item in _state(own):
+                self._unmentioned[name].append(item)
+            for name, item in own.items():
                 # Python calls the special methods, and stepgrad those that replace its own.
-                called = name.startswith("__") or any(name in vars(our) for our in ours)
+                called = name.startswith("__") or any(name in vars(x) for x in {*ours} - {base})
                 if called and callable(item) and name not in _NOT_RUN_BY_A_PASS:
                     self._add([item], "")
 
-    def _namespace(self, owner: Any, title: str, everything: bool) -> None:
+    def _attributes(self, owner: Any, title: str) -> None:
         self.places.append(places.attributes(owner, title))
-        for name, item in vars(owner).items():
-            if type(item) in _FIXED or name.startswith("__") or _is_plumbing(item):
-                continue
-            if everything:
-                self._waiting.append((item, name))
-            else:
-                self._unmentioned[name].append(item)
+        self._waiting += [(item, name) for name, item in _state(vars(owner))]
 
     def _function(self, function: FunctionType) -> None:
         code, home = function.__code__, _home(function)
@@ -211,7 +207,8 @@ class Reach:
                 self._add(filter(callable, gc.get_referents(*cells.values())), "")
                 self._add([vars(function).get("registry")], "")  # singledispatch
             return
-        self._namespace(function, function.__name__, everything=True)
+        self._attributes(function, function.__name__)
+        self.places += [places.attribute(function, x) for x in ("__code__", "__defaults__")]
         self._add([function.__defaults__, function.__kwdefaults__], "")
         for name, cell in cells.items():
             self.places.append(places.cell(cell, name))
@@ -253,11 +250,11 @@ class Reach:
             parts = (x for x in inside if type(x) is not Value and x is not kind)
             self._add(parts, "" if callable(item) else name)
         if hasattr(item, "__dict__"):
-            self._namespace(item, kind.__name__, everything=True)
+            self._attributes(item, kind.__name__)
         for base in kind.__mro__:
             for slot, member in vars(base).items() if "__slots__" in vars(base) else ():
-                if type(member) is MemberDescriptorType:
-                    self.places.append(places.slot(item, slot))
+                if type(member) is types.MemberDescriptorType:
+                    self.places.append(places.attribute(item, slot))
                     self._add([getattr(item, slot, None)], slot)
 
 
@@ -295,8 +292,7 @@ def _in_c(cls: type, but: Iterable[type] = ()) -> bool:
 
 
 def _is_generator(item: Any) -> bool:
-    home = type(item).__module__
-    if home.startswith("numpy.random"):  # named by module, as loading it takes 10 ms
+    if type(item).__module__.startswith("numpy.random"):  # by name, as loading it takes 10 ms
         return isinstance(item, (np.random.Generator, np.random.RandomState))
     return type(item) is random.Random
 
@@ -305,9 +301,18 @@ def _may_hold_functions(item: Any) -> bool:
     return isinstance(item, (list, tuple, dict)) or (type(item) is np.ndarray and item.dtype == "O")
 
 
-def _is_plumbing(item: Any) -> bool:
-    """What Python itself puts in a class, for slots, named tuples and abstract methods."""
-    return type(item).__name__ in ("member_descriptor", "_tuplegetter", "_abc_data")
+def _state(namespace: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Without what Python itself puts there, as for slots, named tuples and abstract methods."""
+    plumbing = ("member_descriptor", "_tuplegetter", "_abc_data")
+    held = [(name, x) for name, x in namespace.items() if type(x) not in _FIXED]
+    return [(name, x) for name, x in held if name[:2] != "__" and type(x).__name__ not in plumbing]
+
+
+def _is_added(name: str, item: Any) -> bool:
+    """Whether the user may have put it in a class of ours, as in `Value.gelu = gelu`."""
+    if isinstance(item, FunctionType):
+        return _is_users(_home(item))
+    return isinstance(item, (int, float, *_MUTABLE)) and not name.startswith("_")
 
 
 @lru_cache(maxsize=1024)

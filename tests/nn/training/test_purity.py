@@ -1,5 +1,6 @@
 """Compiled equals eager: what is more than arithmetic runs eagerly, and leaves the same marks."""
 
+import argparse
 import collections
 import contextlib
 import copy
@@ -335,6 +336,7 @@ def operation_that_reads_a_parameter():
 
 
 PURE += [
+    lambda: {"part": functools.partial(lambda args, x: args.k * x[0], argparse.Namespace(k=2))},
     lambda: op(guarded_sigmoid),
     lambda: {"part": lambda x: x[0] * np.random.default_rng(3).normal()},
     lambda: op(lambda x: min(x, 0.2) if np.isscalar(x) else x),
@@ -431,3 +433,41 @@ def test_threads_predict_with_one_model(engine, request):
         found = pool.map(lambda _: nn.predict(model, X, engine=engine).tolist(), range(24))
         assert list(found) == [expected] * 24
     assert all(part.training for part in model.modules())
+
+
+@pytest.mark.parametrize("owner", [nn.MLP, Value, math])
+def test_a_count_that_is_kept_in_a_library_is_not_frozen(owner, monkeypatch):
+    def count():
+        owner.calls += 1
+        return owner.calls
+
+    def case():
+        monkeypatch.setattr(owner, "calls", 0, raising=False)
+        return counting(count)
+
+    assert_like_eager(case, "auto")
+
+
+def test_jit_sees_methods_that_are_added_to_value_and_code_that_is_reloaded(monkeypatch):
+    def own(x):
+        return 2 * x
+
+    monkeypatch.setattr(Value, "own", own, raising=False)
+    compiled = jit(lambda x: x[0].own())
+    assert compiled([1]) == 2
+    own.__code__ = (lambda x: 3 * x).__code__  # as IPython's autoreload does
+    assert compiled([1]) == 3
+    Value.own = lambda x: x * random.random()
+    with pytest.raises(TraceError, match="random numbers"):
+        compiled([1])
+
+
+def test_predict_puts_back_a_switch_that_the_models_own_train_sets():
+    class Switched(nn.MLP):
+        def train(self, mode=True):
+            self.noisy = mode
+            return super().train(mode)
+
+    model = Switched(2, [1]).train()
+    nn.predict(model, X)
+    assert model.noisy
