@@ -34,8 +34,9 @@ if TYPE_CHECKING:
     )
     from stepgrad.nn.storage.model_file import load, load_preprocessing, save
     from stepgrad.nn.storage.to_torch import to_torch
-    from stepgrad.nn.training.fitting import fit, predict
+    from stepgrad.nn.training.fitting import fit
     from stepgrad.nn.training.history import History
+    from stepgrad.nn.training.predicting import predict
 else:  # hidden from type checkers, which would take any misspelt name for one of these
     __getattr__ = lazy_names(
         globals(),
@@ -52,7 +53,8 @@ else:  # hidden from type checkers, which would take any misspelt name for one o
             ],
             "storage.model_file": ["load", "load_preprocessing", "save"],
             "storage.to_torch": ["to_torch"],
-            "training.fitting": ["fit", "predict"],
+            "training.fitting": ["fit"],
+            "training.predicting": ["predict"],
             "training.history": ["History"],
         },
     )

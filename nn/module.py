@@ -17,7 +17,7 @@ from stepgrad.autograd.value import Value
 Path = tuple[Any, ...]  # the attribute names, positions and keys that lead to something
 Place = tuple[Any, Path, Any]  # a Value or Module, the path to what holds it, and its key there
 
-# For a parameter, the Modules whose list of parameters it has headed. See following.py.
+# For a parameter, the Modules whose list of parameters it has headed. See training/following.py.
 _listers: WeakKeyDictionary[Value, dict[int, ref[Module]]] = WeakKeyDictionary()
 # The modes that `fit` or `predict` has set, by the Module's id. Other threads do not see them.
 _borrowed_modes: ContextVar[dict[int, bool] | None] = ContextVar("borrowed_modes", default=None)
@@ -39,7 +39,7 @@ class _NamesItsParts(ABCMeta):
         places = module.places()
         _adopt_starting_values(places, started)
         module._name(places)
-        vars(module)["_made"] = started
+        vars(module)["made_at"] = started
         if cls.parameters is not Module.parameters:  # type: ignore[attr-defined]
             _sign(module, (item for item, _, _ in places if _is_parameter(item)))
         return module
@@ -52,8 +52,8 @@ class Module(metaclass=_NamesItsParts):
     parameter; a `constant(...)` is saved with the model but not trained.
     """
 
-    _columns: tuple[Any, ...] = ()  # of the frame that it was fitted on
-    _made = 0  # when, on the clock of `Value.created`
+    fitted_columns: tuple[Any, ...] = ()  # of the frame that it was fitted on
+    made_at = 0  # on the clock of `Value.created`
     _training = True
     _stateful = frozenset[str]()  # the attributes that held Values when `name_parts` last ran
 

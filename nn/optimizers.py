@@ -10,8 +10,8 @@ from stepgrad.autograd.rule import NumericalError
 from stepgrad.autograd.table import sqrt
 from stepgrad.autograd.value import Value
 from stepgrad.nn.arguments import non_negative, positive
-from stepgrad.nn.following import Follower
 from stepgrad.nn.regularizers import distinct
+from stepgrad.nn.training.following import Follower
 
 Number = Any  # a float, or a Value while the compiler traces the formula
 State = tuple[Number, ...]
@@ -39,14 +39,14 @@ class Optimizer:
         self.state = [(0.0,) * self.state_size] * len(self.params)
         self.steps = 0
         self._follower = Follower(self.params)
-        self._made: float = Value(0.0).created
+        self.made_at: float = Value(0.0).created
         _alive[id(self)] = self
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: item for name, item in vars(self).items() if name != "_follower"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _follower=Follower([]), _made=inf)  # a copy keeps to its list
+        vars(self).update(state, _follower=Follower([]), made_at=inf)  # a copy keeps to its list
 
     def follow(self, between_passes: bool = False) -> None:
         """Take on the parameters that the model has gained, in place of any that it has lost."""
@@ -60,7 +60,7 @@ class Optimizer:
 
     def unclaimed(self, values: list[Value]) -> list[Value]:
         """Those that no optimiser made after this one trains."""
-        later = [other for other in list(_alive.values()) if other._made > self._made]
+        later = [other for other in list(_alive.values()) if other.made_at > self.made_at]
         claimed = {value for other in later for value in other.params}
         return [value for value in values if value not in claimed]
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler.codegen import loops
 from stepgrad.autograd.compiler.codegen.callback import OutOfDate
-from stepgrad.autograd.compiler.codegen.ir import Index, Register, Variable
+from stepgrad.autograd.compiler.codegen.ir import Index, Kernel, Register, Variable, kernel
 from stepgrad.autograd.compiler.codegen.kernels import clear_grads, lane_sums
 from stepgrad.autograd.compiler.codegen.loops import Field
 from stepgrad.autograd.compiler.codegen.lowering import Formula
-from stepgrad.autograd.compiler.codegen.machine import Kernel, Tape, kernel, vector_width
+from stepgrad.autograd.compiler.codegen.machine import Tape, vector_width
 from stepgrad.autograd.compiler.evaluate import block_size
 from stepgrad.autograd.compiler.planning.backward_plan import Backward
 from stepgrad.autograd.compiler.planning.forward_plan import Forward

@@ -13,8 +13,7 @@ from stepgrad.autograd.notation.numbers import shorten
 from stepgrad.nn.diagnostics.probe import SAMPLES, Array, probe
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module
-from stepgrad.nn.training.fit_checks import in_fitted_order
-from stepgrad.nn.training.fitting import predict
+from stepgrad.nn.training.predicting import in_fitted_order, predict
 from stepgrad.nn.training.rows import as_examples
 
 if TYPE_CHECKING:

@@ -28,7 +28,7 @@ from stepgrad.nn.arguments import whole_number
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module
 from stepgrad.nn.samples import flatten
-from stepgrad.nn.training.fit_checks import in_fitted_order
+from stepgrad.nn.training.predicting import in_fitted_order
 from stepgrad.nn.training.rows import Rows, as_examples, as_inputs, as_samples, is_ragged
 
 ACTIVATIONS = (*RECTIFIERS, "tanh", "sigmoid")

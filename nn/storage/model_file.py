@@ -11,6 +11,7 @@ from stepgrad.nn.storage.files import write_atomically
 
 FORMAT, VERSION = "stepgrad model", 2
 MAX_BYTES = 200_000_000  # about three million parameters
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 FilePath = str | os.PathLike[str]
 
@@ -55,14 +56,7 @@ def load(path: FilePath, model: Module | None = None) -> Module:
         )
     try:
         return _assemble(document, document["state"])
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except _DAMAGE as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {reason}") from error
 

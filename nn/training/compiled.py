@@ -1,6 +1,8 @@
 """The compiled engine: the eager engine's steps, traced once and run as machine code."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from stepgrad.autograd.compiler.descent import Descent, Recipe
 from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL
 from stepgrad.autograd.compiler.tracing.effects import Watch
 from stepgrad.autograd.compiler.tracing.program import Array
+from stepgrad.autograd.compiler.tracing.rehearsal import rehearsing
 from stepgrad.autograd.compiler.tracing.trace import TraceError
 from stepgrad.nn.module import in_mode
 from stepgrad.nn.optimizers import Optimizer
@@ -18,6 +21,7 @@ from stepgrad.nn.regularizers import clamp, clip_factor, clip_grad_value
 from stepgrad.nn.training.compiled_scoring import Scorer
 from stepgrad.nn.training.eager import EagerEngine, Orders, Task
 from stepgrad.nn.training.history import History
+from stepgrad.nn.training.rows import as_samples
 from stepgrad.nn.training.traced_model import MeanLoss, side_by_side, trace_model
 
 NUMBERS_PER_CALL = 1 << 20  # bounds the rows that are copied out ahead, where they must be
@@ -73,6 +77,11 @@ class CompiledEngine(EagerEngine):
 
     def run(self, orders: Orders) -> None:
         task, per_epoch, before = self.task, len(self.starts), self.epochs_done
+        if not before:  # a trace keeps no graph, and a loss refuses wrong outputs by theirs
+            rows = slice(task.batch_size if self.coupled else 1)
+            with rehearsing(repeat(0.5)), suppress(ArithmeticError):  # training reports those
+                outputs = task.model.batch(as_samples(task.inputs[rows]))
+                task.loss(outputs[0], as_samples(task.targets[rows])[0])
         losses, shares = np.empty((len(orders), per_epoch)), self.sizes / len(self.rows)
         by_step, done = losses.reshape(-1), 0
         while done < losses.size:

@@ -13,20 +13,15 @@ from stepgrad.autograd.compiler.tracing.trace import TraceError
 from stepgrad.autograd.value import Value
 from stepgrad.nn.module import Module
 from stepgrad.nn.samples import flatten, map_each
-from stepgrad.nn.training.eager import Orders
 from stepgrad.nn.training.rows import Rows
-from stepgrad.nn.training.traced_model import side_by_side, trace_model
+from stepgrad.nn.training.traced_model import Finish, side_by_side, trace_model
 
 
 class Scorer:
     """A model in evaluation mode, compiled for given rows."""
 
     def __init__(
-        self,
-        model: Module,
-        tables: tuple[Rows, ...],
-        finish: Callable[..., Any],
-        most_traces: float,
+        self, model: Module, tables: tuple[Rows, ...], finish: Finish, most_traces: float
     ) -> None:
         rows, coupled = side_by_side(*tables), model.couples_samples
         rows = rows.reshape(1, -1) if coupled else rows
@@ -35,7 +30,7 @@ class Scorer:
         if program.writes:
             raise TraceError("it assigns to a Value in evaluation mode")
         self.evaluator = Evaluator(original, False, block_size(program, len(rows), vector_width()))
-        self._sources: dict[Descent, tuple[Array, Orders, Orders]] = {}
+        self._sources: dict[Descent, tuple[Array, Any, Any]] = {}
 
     def run(self, training: Descent | None = None) -> Array:
         """While `training`, the latest numbers are in its memory, not in the Values."""
@@ -44,13 +39,9 @@ class Scorer:
             if training not in self._sources:
                 theirs = {value: k for k, value in enumerate(training.captured)}
                 mine = self.evaluator.captured
-                shared = [k for k, value in enumerate(mine) if value in theirs]
+                shared = np.array([k for k, value in enumerate(mine) if value in theirs], int)
                 places = np.array([theirs[mine[k]] for k in shared], int)
-                self._sources[training] = (
-                    np.array([v.data for v in mine]),
-                    np.array(shared, int),
-                    places,
-                )
+                self._sources[training] = np.array([v.data for v in mine]), shared, places
             numbers, targets, sources = self._sources[training]
             numbers[targets] = training.numbers[sources]
         rows = self.evaluator.program.with_noise(self.rows)

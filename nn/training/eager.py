@@ -1,6 +1,6 @@
 """The training step. `fit` checks, shuffles and reports; an engine does the arithmetic."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +17,10 @@ from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.regularizers import clip_grad_norm, clip_grad_value, l1_penalty, l2_penalty
 from stepgrad.nn.samples import flatten
 from stepgrad.nn.training.history import History
+from stepgrad.nn.training.predicting import pieces
 from stepgrad.nn.training.rows import Rows, as_samples
 
 Orders = NDArray[np.int64]  # for each epoch, the row numbers in the order of their use
-
-# Independent samples go through in pieces, so a large batch needs no more memory than a small one.
-PIECE = 64
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ class EagerEngine:
         task, cost = self.task, 0.0
         for value in (*self.params, *task.optimizer.params):
             value._grad = 0.0
-        for piece in _pieces(task.model, len(batch)):
+        for piece in pieces(task.model, len(batch)):
             rows = batch[piece]
             share = self._summed_loss(task.inputs[rows], task.targets[rows]) / len(batch)
             if start == piece.start == self.epochs_done == 0:
@@ -116,30 +114,9 @@ class EagerEngine:
 
     def _validate(self, inputs: Rows, targets: Rows) -> float:
         with in_mode(self.task.model, training=False), no_grad():
-            pieces = _pieces(self.task.model, len(inputs))
-            shares = [self._summed_loss(inputs[p], targets[p]) / len(inputs) for p in pieces]
+            parts = pieces(self.task.model, len(inputs))
+            shares = [self._summed_loss(inputs[p], targets[p]) / len(inputs) for p in parts]
             return flatten(total(shares))[0].data
-
-
-def predict_eagerly(model: Module, inputs: Rows) -> list[Any]:
-    """Each row's output, as a float or nested lists of floats."""
-    with in_mode(model, training=False), no_grad():
-        return [
-            _numbers(output)
-            for piece in _pieces(model, len(inputs))
-            for output in model.batch(as_samples(inputs[piece]))
-        ]
-
-
-def _numbers(output: Any) -> Any:
-    if isinstance(output, Value):
-        return output.data
-    return [_numbers(item) for item in output] if np.iterable(output) else output
-
-
-def _pieces(model: Module, count: int) -> Iterator[slice]:
-    size = count if model.couples_samples else PIECE
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def _require_gradient(loss: Value | float) -> None:

@@ -18,6 +18,13 @@ OVERHEAD = 30  # what a sample costs beyond its parameters, counted in parameter
 TRACING = 10  # eager passes that tracing and planning a graph are worth
 
 
+def check_model_and_engine(model: object, engine: str) -> None:
+    if not isinstance(model, Module):
+        raise TypeError(f"the model must be an nn.Module, not {type(model).__name__}")
+    if engine not in ENGINES:
+        raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
+
+
 def compiled_or_none(
     engine: str, model: Module, inputs: Rows, passes: float, batch_size: int, build: Build[Job]
 ) -> Job | None:

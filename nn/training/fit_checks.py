@@ -1,28 +1,19 @@
-"""What `fit` and `predict` refuse before any work is done."""
+"""What `fit` refuses before any work is done."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from stepgrad.autograd.machinery.modes import RECORD, Mode, current_mode, using
-from stepgrad.autograd.value import Value
+from stepgrad.autograd.machinery.modes import RECORD, current_mode
 from stepgrad.nn.layers.normalization import BatchNorm
 from stepgrad.nn.layers.simple import Embedding
 from stepgrad.nn.module import Module
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.samples import flatten
-from stepgrad.nn.training.eager import Task, predict_eagerly
-from stepgrad.nn.training.engine_choice import ENGINES
-from stepgrad.nn.training.rows import Rows, as_examples, as_samples, is_ragged
-
-
-def check_model_and_engine(model: object, engine: str) -> None:
-    if not isinstance(model, Module):
-        raise TypeError(f"the model must be an nn.Module, not {type(model).__name__}")
-    if engine not in ENGINES:
-        raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
+from stepgrad.nn.training.eager import Task
+from stepgrad.nn.training.predicting import in_fitted_order, predict_eagerly
+from stepgrad.nn.training.rows import Rows, as_examples, is_ragged
 
 
 def check_loss_and_optimizer(model: Module, loss: object, optimizer: object) -> None:
@@ -45,8 +36,8 @@ def _check_reach(model: Module, optimizer: Optimizer) -> None:
             "make a new one from model.parameters()"
         )
     left_out = [value for value in params if value not in held]
-    newer = [value for value in left_out if value.created > optimizer._made]
-    chose_a_part = len(newer) < len(left_out) or model._made < optimizer._made
+    newer = [value for value in left_out if value.created > optimizer.made_at]
+    chose_a_part = len(newer) < len(left_out) or model.made_at < optimizer.made_at
     if chose_a_part and held.issubset(params):
         return
     if missed := optimizer.unclaimed([value for value in newer if value.role == "parameter"]):
@@ -59,19 +50,10 @@ def _check_reach(model: Module, optimizer: Optimizer) -> None:
 
 def remember_columns(model: Module, X: Any) -> None:
     if in_fitted_order(model, X) is not X:
-        raise ValueError(
-            f"the model was fitted on the columns {list(model._columns)}, but X has them in "
-            f"another order; pass X[{list(model._columns)}]"
-        )
+        names = list(model.fitted_columns)
+        raise ValueError(f"X has the model's columns in another order; pass X[{names}]")
     if hasattr(X, "columns"):
-        vars(model)["_columns"] = tuple(X.columns)
-
-
-def in_fitted_order(model: Module, X: Any) -> Any:
-    """A frame of the columns that the model was fitted on, in the order that it knows."""
-    names, fitted = tuple(getattr(X, "columns", ())), model._columns
-    shuffled = names != fitted and len(names) == len(fitted) == len({*names} & {*fitted})
-    return X[list(fitted)] if shuffled else X
+        vars(model)["fitted_columns"] = tuple(X.columns)
 
 
 def validation_rows(pair: Any, X: Any) -> tuple[Rows, Rows]:
@@ -129,21 +111,3 @@ def check_batches(task: Task) -> None:
             f"BatchNorm needs two or more samples in each batch, but {len(task.inputs)} rows in "
             f"batches of {task.batch_size} leave a batch of one; choose another batch_size"
         )
-
-
-class _DryRun(Mode):
-    """Draws no random number, and moves no running statistic."""
-
-    def uniform(self, generator: Any) -> float:
-        return 0.5
-
-    def write(self, value: Value, new: Any) -> None:
-        pass
-
-
-def check_outputs(task: Task) -> None:
-    """Let the loss see one real graph of a model that is compiled, and so has no other effects."""
-    rows = slice(task.batch_size if task.model.couples_samples else 1)
-    with using(_DryRun()), suppress(ArithmeticError):  # training reports those, with advice
-        outputs = task.model.batch(as_samples(task.inputs[rows]))
-        task.loss(outputs[0], as_samples(task.targets[rows])[0])

@@ -1,14 +1,12 @@
-"""`fit` and `predict`."""
+"""`fit`."""
 
 import random
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from time import monotonic
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stepgrad.autograd.rule import NumericalError
 from stepgrad.nn.arguments import non_negative, positive, whole_number
@@ -16,21 +14,12 @@ from stepgrad.nn.layers.simple import Dropout
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module, in_mode
 from stepgrad.nn.optimizers import Optimizer
-from stepgrad.nn.training.eager import EagerEngine, Orders, Task, predict_eagerly
-from stepgrad.nn.training.engine_choice import compiled_or_none
-from stepgrad.nn.training.fit_checks import (
-    check_batches,
-    check_loss_and_optimizer,
-    check_model_and_engine,
-    check_outputs,
-    check_rows,
-    in_fitted_order,
-    remember_columns,
-    validation_rows,
-)
+from stepgrad.nn.training import fit_checks
+from stepgrad.nn.training.eager import EagerEngine, Orders, Task
+from stepgrad.nn.training.engine_choice import check_model_and_engine, compiled_or_none
 from stepgrad.nn.training.history import History
 from stepgrad.nn.training.progress import REDRAW, ProgressBar
-from stepgrad.nn.training.rows import Rows, as_examples, as_inputs
+from stepgrad.nn.training.rows import as_examples
 
 ROWS_PER_RUN = 1 << 18  # bounds the memory of the orders that are drawn ahead
 
@@ -61,7 +50,7 @@ def fit(
     the model is as its last whole step left it. A `NumericalError` has the `.history` so far.
     """
     check_model_and_engine(model, engine)
-    check_loss_and_optimizer(model, loss, optimizer)
+    fit_checks.check_loss_and_optimizer(model, loss, optimizer)
     epochs = whole_number("epochs", epochs, least=0)
     seed = None if seed is None else whole_number("seed", seed, least=0)
     inputs, targets = as_examples(X, y)
@@ -70,7 +59,7 @@ def fit(
         model=model,
         inputs=inputs,
         targets=targets,
-        validation=None if validation is None else validation_rows(validation, X),
+        validation=None if validation is None else fit_checks.validation_rows(validation, X),
         loss=loss,
         optimizer=optimizer,
         batch_size=min(size, len(inputs)),
@@ -80,50 +69,25 @@ def fit(
         clip_value=None if clip_value is None else positive("clip_value", clip_value),
     )
     history, steps_before = History(), optimizer.steps
+
+    def build(most_traces: float) -> EagerEngine:
+        from stepgrad.nn.training.compiled import CompiledEngine  # loads LLVM
+
+        return CompiledEngine(task, history, bar.report, most_traces)
+
     try:
-        check_rows(task)
-        remember_columns(model, X)
+        fit_checks.check_rows(task)
+        fit_checks.remember_columns(model, X)
         with in_mode(model, training=True), closing(ProgressBar(epochs, history, progress)) as bar:
-            check_batches(task)
+            fit_checks.check_batches(task)
             if seed is not None:
                 _reseed_dropout(model, seed)
-            build = partial(_compiled_engine, task, history, bar.report)
             compiled = compiled_or_none(engine, model, inputs, epochs, task.batch_size, build)
-            if compiled:
-                check_outputs(task)
             with closing(compiled or EagerEngine(task, history, bar.report)) as trainer:
                 _train(trainer, epochs, _orders(task, shuffle, seed))
     except NumericalError as error:
         raise _divergence(error, history, optimizer.steps > steps_before) from error
     return history
-
-
-def predict(model: Module, X: Any, *, engine: str = "auto") -> NDArray[np.float64]:
-    """The outputs in evaluation mode: shape (rows,) for one output, else (rows, outputs)."""
-    check_model_and_engine(model, engine)
-    inputs = as_inputs(in_fitted_order(model, X))
-    return predict_rows(model, inputs, engine, passes=0.5)  # there is no backward pass
-
-
-def predict_rows(model: Module, inputs: Rows, engine: str, passes: float) -> NDArray[np.float64]:
-    """`passes` weighs the job, in training passes over the rows, for the choice of engine."""
-    with in_mode(model, training=False):
-        build = partial(_compiled_prediction, model, inputs)
-        compiled = compiled_or_none(engine, model, inputs, passes, len(inputs), build)
-    outputs = compiled() if compiled else np.array(predict_eagerly(model, inputs), dtype=float)
-    return outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
-
-
-def _compiled_engine(*arguments: Any) -> EagerEngine:
-    from stepgrad.nn.training.compiled import CompiledEngine  # loads LLVM
-
-    return CompiledEngine(*arguments)
-
-
-def _compiled_prediction(*arguments: Any) -> Callable[[], NDArray[np.float64]]:
-    from stepgrad.nn.training.compiled_scoring import compile_prediction
-
-    return compile_prediction(*arguments)
 
 
 def _train(engine: EagerEngine, epochs: int, draw_orders: Callable[[int], Orders]) -> None:

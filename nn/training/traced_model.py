@@ -18,6 +18,8 @@ from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module, in_mode
 from stepgrad.nn.training.rows import Given, Rows, is_ragged
 
+Finish = Callable[..., Sequence[Any]]
+
 
 def side_by_side(*tables: Rows) -> Array:
     """One flat row of numbers for each sample."""
@@ -28,11 +30,7 @@ def side_by_side(*tables: Rows) -> Array:
 
 
 def trace_model(
-    model: Module,
-    finish: Callable[..., Sequence[Any]],
-    tables: Sequence[Rows],
-    rows: Array,
-    most_traces: float,
+    model: Module, finish: Finish, tables: Sequence[Rows], rows: Array, most_traces: float
 ) -> tuple[Original, Array]:
     """Trace `finish(outputs, targets...)`. A row is a sample, or a batch of coupled samples."""
     shapes = [table.shape[1:] for table in tables]
@@ -52,12 +50,9 @@ def trace_model(
         with in_mode(model, training):
             return function(row)
 
-    def given(numbers: list[float]) -> list[Value]:
-        return list(map(Given, numbers[: rows.shape[1]]))
-
     watch, training = Watch(model, *getattr(finish, "watched", ())), model.training
     program, extended = trace_rows(watched, rows, 0 if model.couples_samples else most_traces)
-    original = Original(program, in_this_mode, given)
+    original = Original(program, in_this_mode, lambda row: [*map(Given, row[: rows.shape[1]])])
     original.require_agreement(extended, watch)
     return original, extended
 

@@ -7,10 +7,9 @@ many lanes a vector runs across samples; with one, across neurons.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from stepgrad.autograd.compiler.codegen.ir import Index, Register, Variable
+from stepgrad.autograd.compiler.codegen.ir import Index, Kernel, Register, Variable, kernel
 from stepgrad.autograd.compiler.codegen.kernels import lane_sums, tree_sum
 from stepgrad.autograd.compiler.codegen.lowering import Formula
-from stepgrad.autograd.compiler.codegen.machine import Kernel, kernel
 
 # Sums held in registers at once: enough to keep two multiply-add units busy, and with their
 # factors no more than the 16 registers of AVX2.

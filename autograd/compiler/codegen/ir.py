@@ -7,15 +7,15 @@ type, and a vector constant lists every lane.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from stepgrad.autograd.compiler.codegen.machine import Kernel
+from functools import cache, wraps
+from typing import Any, ParamSpec
 
 Index = Any  # an int known while compiling, or a Register that holds one
 POINTER = "double*"
+Options = ParamSpec("Options")
+SIGNATURE = "(i32* %tape, double* %values, double* %grads)"
 
 
 def vector(width: int, element: str = "double") -> str:
@@ -216,3 +216,69 @@ class Code:
                 yield tile * size, size
         if total % size:
             yield total - total % size, total % size
+
+
+class Kernel(Code):
+    """A kernel being written. Its operands are offsets into `values` and `grads`, or counts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.values = Register(self, "%values", POINTER)
+        self.grads = Register(self, "%grads", POINTER)
+        self.tape = Register(self, "%tape", "i32*")
+        self._cursor = Variable(self.words(self.tape, 2))
+        self._faults: dict[int, Register] = {}
+
+    def words(self, start: Register, count: Index) -> Register:
+        count = count if isinstance(count, Register) else f"i64 {count}"
+        return self.emit(f"getelementptr i32, {start}, {count}", "i32*")
+
+    def operand(self) -> Register:
+        """Read the next word of the tape."""
+        cursor = self._cursor.get()
+        self._cursor.set(self.words(cursor, 1))
+        return cursor.load(element="i32").convert("sext", "i64")
+
+    def operand_list(self, count: Index) -> Callable[[Index], Register]:
+        """Step over `count` words, and give a way to read them in any order."""
+        start = self._cursor.get()
+        self._cursor.set(self.words(start, count))
+        return lambda index: self.words(start, index).load(element="i32").convert("sext", "i64")
+
+    def check(self, value: Register) -> None:
+        """Stop the tape after this kernel unless `value` is finite."""
+        if value.width not in self._faults:
+            zero = self.literal(0, "i64", value.width)
+            self._faults[value.width] = self.cell(zero.type)
+            self.cells.append(f"store {zero}, {self._faults[value.width]}")
+        cell = self._faults[value.width]
+        fault = (value - value).convert("bitcast", "i64")  # zero, or the bits of a NaN
+        cell.store(cell.load(value.width, "i64").binary("or", fault))
+
+    def stop_if(self, condition: Register, status: int) -> None:
+        with self.when(condition, rarely=True):
+            self.lines += [f"ret i32 {status}", f"{self.fresh()}:"]
+
+    def jump_if(self, condition: Register, words: Register) -> None:
+        self._cursor.set(condition.select(self.words(self.tape, words), self._cursor.get()))
+
+    def text(self) -> str:
+        for width, cell in self._faults.items():
+            self.stop_if(cell.load(width, "i64").compare("ne", 0).any(), 1)
+        cursor = self._cursor.get()
+        following = cursor.load(element="i32(i32*, double*, double*)*").name
+        status = self.emit(
+            f"musttail call i32 {following}({cursor}, {self.values}, {self.grads})", "i32"
+        )
+        body = [*self.cells, *self.lines, f"ret {status}", "}", *sorted(self.declarations)]
+        return "\n".join([SIGNATURE + " nounwind {", *body])
+
+
+def kernel(write: Callable[Options, Kernel]) -> Callable[Options, str]:
+    """Turn a function that writes a kernel into one that gives its text, and remembers it."""
+
+    @wraps(write)
+    def text(*args: Options.args, **kwargs: Options.kwargs) -> str:
+        return write(*args, **kwargs).text()
+
+    return cache(text)  # type: ignore[return-value]

@@ -4,9 +4,8 @@ Each node owns `lanes` neighbouring doubles, one for each sample of a block, at 
 `values` and in `grads`. `width` is the length of the host's vectors.
 """
 
-from stepgrad.autograd.compiler.codegen.ir import Register, Variable
+from stepgrad.autograd.compiler.codegen.ir import Kernel, Register, Variable, kernel
 from stepgrad.autograd.compiler.codegen.lowering import Formula
-from stepgrad.autograd.compiler.codegen.machine import Kernel, kernel
 
 
 @kernel

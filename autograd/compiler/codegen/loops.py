@@ -5,9 +5,9 @@ A run is a number of steps; a step covers a stretch of `order`, one block of `la
 
 from enum import IntEnum
 
-from stepgrad.autograd.compiler.codegen.ir import POINTER, Register
+from stepgrad.autograd.compiler.codegen.ir import POINTER, Kernel, Register, kernel
 from stepgrad.autograd.compiler.codegen.kernels import lane_sums, transpose, tree_sum
-from stepgrad.autograd.compiler.codegen.machine import Kernel, Tape, kernel
+from stepgrad.autograd.compiler.codegen.machine import Tape
 
 
 class Field(IntEnum):

@@ -1,4 +1,4 @@
-"""Kernels, and the tape that strings them together.
+"""Compiles kernels, and runs the tape that strings them together.
 
 A kernel is a small piece of machine code. A tape is an array of 32-bit words: a kernel's address,
 its operands, the next kernel's address, and so on; each kernel jumps straight to the next. LLVM
@@ -10,18 +10,18 @@ from __future__ import annotations
 import ctypes
 import threading
 from collections.abc import Callable, Iterable
-from functools import cache, partial, wraps
-from typing import Any, NamedTuple, ParamSpec
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 import numpy as np
 from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler.codegen.callback import holding_ctrl_c
-from stepgrad.autograd.compiler.codegen.ir import POINTER, Code, Index, Register, Variable
+from stepgrad.autograd.compiler.codegen.ir import (
+    SIGNATURE,
+)
 
-Options = ParamSpec("Options")
-_SIGNATURE = "(i32* %tape, double* %values, double* %grads)"
 _FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
 
@@ -32,73 +32,7 @@ def vector_width() -> int:
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
 
 
-class Kernel(Code):
-    """A kernel being written. Its operands are offsets into `values` and `grads`, or counts."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.values = Register(self, "%values", POINTER)
-        self.grads = Register(self, "%grads", POINTER)
-        self.tape = Register(self, "%tape", "i32*")
-        self._cursor = Variable(self.words(self.tape, 2))
-        self._faults: dict[int, Register] = {}
-
-    def words(self, start: Register, count: Index) -> Register:
-        count = count if isinstance(count, Register) else f"i64 {count}"
-        return self.emit(f"getelementptr i32, {start}, {count}", "i32*")
-
-    def operand(self) -> Register:
-        """Read the next word of the tape."""
-        cursor = self._cursor.get()
-        self._cursor.set(self.words(cursor, 1))
-        return cursor.load(element="i32").convert("sext", "i64")
-
-    def operand_list(self, count: Index) -> Callable[[Index], Register]:
-        """Step over `count` words, and give a way to read them in any order."""
-        start = self._cursor.get()
-        self._cursor.set(self.words(start, count))
-        return lambda index: self.words(start, index).load(element="i32").convert("sext", "i64")
-
-    def check(self, value: Register) -> None:
-        """Stop the tape after this kernel unless `value` is finite."""
-        if value.width not in self._faults:
-            zero = self.literal(0, "i64", value.width)
-            self._faults[value.width] = self.cell(zero.type)
-            self.cells.append(f"store {zero}, {self._faults[value.width]}")
-        cell = self._faults[value.width]
-        fault = (value - value).convert("bitcast", "i64")  # zero, or the bits of a NaN
-        cell.store(cell.load(value.width, "i64").binary("or", fault))
-
-    def stop_if(self, condition: Register, status: int) -> None:
-        with self.when(condition, rarely=True):
-            self.lines += [f"ret i32 {status}", f"{self.fresh()}:"]
-
-    def jump_if(self, condition: Register, words: Register) -> None:
-        self._cursor.set(condition.select(self.words(self.tape, words), self._cursor.get()))
-
-    def text(self) -> str:
-        for width, cell in self._faults.items():
-            self.stop_if(cell.load(width, "i64").compare("ne", 0).any(), 1)
-        cursor = self._cursor.get()
-        following = cursor.load(element="i32(i32*, double*, double*)*").name
-        status = self.emit(
-            f"musttail call i32 {following}({cursor}, {self.values}, {self.grads})", "i32"
-        )
-        body = [*self.cells, *self.lines, f"ret {status}", "}", *sorted(self.declarations)]
-        return "\n".join([_SIGNATURE + " nounwind {", *body])
-
-
-def kernel(write: Callable[Options, Kernel]) -> Callable[Options, str]:
-    """Turn a function that writes a kernel into one that gives its text, and remembers it."""
-
-    @wraps(write)
-    def text(*args: Options.args, **kwargs: Options.kwargs) -> str:
-        return write(*args, **kwargs).text()
-
-    return cache(text)  # type: ignore[return-value]
-
-
-_STOP = _SIGNATURE + " {\nret i32 0\n}"
+_STOP = SIGNATURE + " {\nret i32 0\n}"
 _lock = threading.Lock()
 # Machine code is found by its own text, so it cannot go stale.
 _addresses: dict[str, int] = {}

@@ -1,6 +1,7 @@
 """Runs the user's own function on one row, to see what compiled code should have given."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,6 @@ from stepgrad.autograd.value import Value, constant
 
 
 class _Rehearsal(Mode):
-    """Takes its random numbers from the row, and remembers what `assign` overwrote."""
-
     def __init__(self, noise: Iterator[float]) -> None:
         self.noise, self.overwritten = noise, dict[Value, float]()
 
@@ -27,6 +26,18 @@ class _Rehearsal(Mode):
     def write(self, value: Value, new: Any) -> None:
         self.overwritten.setdefault(value, value._data)
         super().write(value, new)
+
+
+@contextmanager
+def rehearsing(noise: Iterator[float]) -> Iterator[None]:
+    """A real run that draws from `noise`, and leaves running statistics as they were."""
+    mode = _Rehearsal(noise)
+    try:
+        with using(mode):
+            yield
+    finally:
+        for value, number in mode.overwritten.items():
+            value._data = number
 
 
 class Original:
@@ -43,14 +54,9 @@ class Original:
     def run(self, row: Array) -> tuple[list[Value], list[Value]]:
         """The inputs and the outputs, for a row of arguments and then random numbers."""
         numbers, count = row.tolist(), len(self.program.arguments)
-        mode = _Rehearsal(iter(numbers[count:]))
-        try:
-            with using(mode):
-                inputs = self.inputs(numbers[:count])
-                return inputs, as_values(self.function(list(inputs)))
-        finally:
-            for value, number in mode.overwritten.items():
-                value._data = number
+        with rehearsing(iter(numbers[count:])):
+            inputs = self.inputs(numbers[:count])
+            return inputs, as_values(self.function(list(inputs)))
 
     def require_agreement(self, rows: Array, watch: Watch) -> None:
         """Refuse a trace that the function itself does not bear out on some of the rows."""

@@ -44,7 +44,7 @@ def main(argv: list[str]) -> int:
     check_output(options.output, options.model, options.data)
 
     # These load NumPy, which --help need not wait for.
-    from stepgrad.nn.training.fitting import predict
+    from stepgrad.nn.training.predicting import predict
     from stepgrad.tabular.decimals import mark_of_file
     from stepgrad.tabular.preprocessing import Preprocessing
 

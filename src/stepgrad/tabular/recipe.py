@@ -12,8 +12,9 @@ from stepgrad.nn.datasets import split_rows
 from stepgrad.nn.losses import Loss, cross_entropy, mse
 from stepgrad.nn.mlp import MLP
 from stepgrad.nn.optimizers import Adam
-from stepgrad.nn.training.fitting import fit, predict_rows
+from stepgrad.nn.training.fitting import fit
 from stepgrad.nn.training.history import History
+from stepgrad.nn.training.predicting import predict_rows
 from stepgrad.tabular.preprocessing import Array, Categories, Column, Preprocessing, encode
 
 # Each is divided by the number of rows, since more data needs less restraint. No one strength

@@ -13,7 +13,7 @@ from inspect import unwrap
 from itertools import chain
 from operator import is_
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.value import Value
@@ -30,9 +30,8 @@ class Follower:
         parts = {id(part) for module in covered for part in module.modules()[1:]}
         self.modules = [module for module in covered if id(module) not in parts]
         self.known = {value for module in self.modules for value in module.parameters()}
-        places = list(self._places())
-        self.places = {_without_positions(place) for place, x in places if x in self.known}
-        self.results: dict[Value, float | None] = {x: None for _, x in places if x.rule}
+        self.homes = self._homes()
+        self.results: dict[Value, float | None] = {x: None for _, x in self._places() if x.rule}
         self.holders: list[Iterable[Any]] = []
         self.contents: list[Any] | None = None
 
@@ -47,14 +46,13 @@ class Follower:
             return [], set()
         now = dict.fromkeys(value for module in self.modules for value in module.parameters())
         come = [value for value in now if value not in self.known]
+        if come and not between_passes:
+            weights = {x for place, x in self._places() if _without_positions(place) in self.homes}
+            weights.update(_set_from_outside(self.modules))
+            come = [x for x in come if x.role == "parameter" or x in weights]
         if come:
-            places = list(self._places())
-            if not between_passes:
-                weights = {x for place, x in places if _without_positions(place) in self.places}
-                weights.update(_set_from_outside(self.modules, set(come) - weights))
-                come = [x for x in come if x.role == "parameter" or x in weights]
             self.known.update(come)
-            self.places.update(_without_positions(place) for place, x in places if x in self.known)
+            self.homes |= self._homes()
         # A layer that was only taken out may still be in use, such as by the loss.
         gone = self.known.difference(now) if come else set()
         self.known -= gone
@@ -81,6 +79,9 @@ class Follower:
         now, before = list(chain.from_iterable(self.holders)), self.contents
         return before is not None and len(now) == len(before) and all(map(is_, now, before))
 
+    def _homes(self) -> set[Path]:
+        return {_without_positions(place) for place, x in self._places() if x in self.known}
+
     def _places(self) -> Iterator[tuple[Path, Value]]:
         for index, module in enumerate(self.modules):
             for item, path, key in module.places():
@@ -92,12 +93,10 @@ def _without_positions(place: Path) -> Path:
     return (place[0], *[key for key in place[1:] if not isinstance(key, int)])
 
 
-def _set_from_outside(roots: list[Module], values: set[Value]) -> Iterator[Value]:
-    for module in chain.from_iterable(root.modules() for root in roots if values):
-        kind: type = type(module)
-        for name, item in vars(module).items():
-            if isinstance(item, Value) and item in values and name not in _sets(kind):
-                yield item
+def _set_from_outside(roots: list[Module]) -> Iterator[Value]:
+    for module in chain.from_iterable(root.modules() for root in roots):
+        own = _sets(cast(type, type(module)))
+        yield from (x for key, x in vars(module).items() if isinstance(x, Value) and key not in own)
 
 
 @lru_cache
