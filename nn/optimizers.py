@@ -19,6 +19,14 @@ State = tuple[Number, ...]
 _alive: WeakValueDictionary[int, "Optimizer"] = WeakValueDictionary()
 
 
+def _hidden_from_traces(name: str, advice: str) -> Any:
+    def read(optimizer: Any) -> Any:
+        current_mode.get().need_numbers(f"optimizer.{name} ({advice})")
+        return getattr(optimizer, f"_{name}")
+
+    return property(read, lambda optimizer, item: setattr(optimizer, f"_{name}", item))
+
+
 class Optimizer:
     """Subclass it, set `state_size`, and write `update`.
 
@@ -28,6 +36,8 @@ class Optimizer:
     """
 
     state_size = 0
+    steps: int = _hidden_from_traces("steps", "update() is given `step`")
+    state: list[State] = _hidden_from_traces("state", "update() is given its own")
 
     def __init__(self, params: Iterable[Value]) -> None:
         self.params = distinct(params)
@@ -63,24 +73,6 @@ class Optimizer:
         later = [other for other in list(_alive.values()) if other.made_at > self.made_at]
         claimed = {value for other in later for value in other.params}
         return [value for value in values if value not in claimed]
-
-    @property
-    def steps(self) -> int:
-        current_mode.get().need_numbers("optimizer.steps (update() is given `step`)")
-        return self._steps
-
-    @steps.setter
-    def steps(self, steps: int) -> None:
-        self._steps = steps
-
-    @property
-    def state(self) -> list[State]:
-        current_mode.get().need_numbers("optimizer.state (update() is given its own)")
-        return self._state
-
-    @state.setter
-    def state(self, state: list[State]) -> None:
-        self._state = state
 
     def update(self, data: Number, grad: Number, state: State, step: Number) -> tuple[Any, State]:
         """One parameter's new number and state. `step` counts from 1.

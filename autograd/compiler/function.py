@@ -1,7 +1,5 @@
 """What `jit` returns: a function of Values as a fast function of numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -43,9 +43,6 @@ def compiled_or_none(
     except Exception as error:  # if the model is at fault, the eager engine will meet that too
         if engine == "compiled":
             raise
-        reason = str(error).partition("\n")[0]
-        print(
-            f"stepgrad: running eagerly, which is slower, as compiling failed: {reason}",
-            file=sys.stderr,
-        )
+        notice = f"stepgrad: running eagerly, which is slower, as compiling failed: {error}"
+        print(notice.partition("\n")[0], file=sys.stderr)
         return None

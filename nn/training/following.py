@@ -4,8 +4,6 @@ An optimiser gets a plain list, which may have been copied or joined to another.
 signs the list that it gives out, under its first parameter, and is looked up from there.
 """
 
-from __future__ import annotations
-
 import dis
 from collections.abc import Iterable, Iterator
 from functools import lru_cache

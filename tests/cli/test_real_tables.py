@@ -242,3 +242,20 @@ def test_no_damage_to_a_model_file_gives_a_traceback(train, capsys):
     Path("m.json").write_text(json.dumps(saved))
     assert main(["predict", "m.json", "t.csv"]) == 2
     assert "damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("content", "flag"),
+    [
+        ("a,y\n1,café\n".encode("cp1252"), "--encoding"),
+        ("a,y\n1,2\n".encode("utf-16-le"), "--encoding"),
+        (b"a;y\n1.234;u\n2.345;v\n3.456;v\n", "--decimal"),
+        (b"a,y\n1,1\n2,2\n3,x\n", "--task classification"),
+        (b"a,y\n1,u\n2,v\nx,v\n", "--categorical"),
+        (b"a,y\n1,u\n2,u\n3,u\n4,v\n5,v\n6,v\n", "--numeric"),
+    ],
+)
+def test_a_doubt_names_the_flag_that_settles_it(content, flag, tmp_path, capsys):
+    (tmp_path / "t.csv").write_bytes(content)
+    assert main(["train", str(tmp_path / "t.csv"), "--target", "y"]) == 2
+    assert flag in capsys.readouterr().err

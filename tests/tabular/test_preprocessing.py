@@ -40,7 +40,7 @@ def test_the_task_can_be_chosen():
     ("cells", "message"),
     [
         (["NA", "", "?"], "missing in every row"),
-        ([1, 2, "x"], "row 4, column 'y': 'x' is not a number; .*--task classification"),
+        ([1, 2, "x"], "row 4, column 'y': 'x' is not a number"),
         (["$1.50", "$2.50", "$4.00"], "row 2, .*without a unit or currency sign"),
         ([1.5, 1.5], "the same in every row"),
         (["a", "b", "c"], "classes must repeat"),

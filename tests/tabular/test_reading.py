@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stepgrad.tabular import reading
+from stepgrad.tabular import records
 from stepgrad.tabular.decimals import is_numeric, read_numbers
 from stepgrad.tabular.reading import read_table
 
@@ -78,9 +78,9 @@ def test_a_quoted_cell_may_hold_separators_and_line_breaks(read):
         ('a,kind\n1,"x\n2,y\n3,z\n', "row 2 opens a quote"),
         ('a,kind\n1,"' + "x" * 200_000, "row 2 cannot be read"),
         ("n,kind\na,1\nb,2\nTotal,3\n", "row 4 holds totals"),
-        ("a,kind\n1,café\n".encode("cp1252"), "line 2 .* is not utf-8 text.*--encoding"),
-        (CLEAN.encode("utf-16"), "--encoding"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
+        ("a,kind\n1,café\n".encode("cp1252"), "line 2 .* is not utf-8 text"),
+        (CLEAN.encode("utf-16"), "not utf-8 text"),
+        (CLEAN.encode("utf-16-le"), "NUL byte"),
         ("kind" + ",x" * 5000, "5,001 columns; the limit is 5,000"),
     ],
     ids=lambda value: ascii(value)[:30],
@@ -97,7 +97,7 @@ def test_a_named_encoding_is_used(read):
 
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_BYTES", len(CLEAN) - 1)
+    monkeypatch.setattr(records, "MAX_BYTES", len(CLEAN) - 1)
     with pytest.raises(ValueError, match="larger than the limit"):
         read(CLEAN)
 
@@ -139,7 +139,7 @@ def test_a_lone_column_takes_either_mark(read):
 
 
 def test_a_mark_that_nothing_settles_needs_the_option(read):
-    with pytest.raises(ValueError, match=r"row 2, column 'w': '1\.234' .*--decimal"):
+    with pytest.raises(ValueError, match=r"row 2, column 'w': '1\.234' could have a decimal"):
         read_numbers(read("w;kind\n1.234;a"), "w")
     assert read_numbers(read("w;kind\n1.234;a", decimal=","), "w").tolist() == [1234]
     assert read_numbers(read("w;kind\n1.234;a", decimal="."), "w").tolist() == [1.234]

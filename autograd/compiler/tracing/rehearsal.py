@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,16 +40,12 @@ def rehearsing(noise: Iterator[float]) -> Iterator[None]:
             value._data = number
 
 
-class Original:
+class Original(NamedTuple):
     """The function that `program` is a trace of. `inputs` makes its Values from a row's numbers."""
 
-    def __init__(
-        self,
-        program: Program,
-        function: Callable[[list[Value]], Sequence[Any]],
-        inputs: Callable[[list[float]], list[Value]],
-    ) -> None:
-        self.program, self.function, self.inputs = program, function, inputs
+    program: Program
+    function: Callable[[list[Value]], Sequence[Any]]
+    inputs: Callable[[list[float]], list[Value]]
 
     def run(self, row: Array) -> tuple[list[Value], list[Value]]:
         """The inputs and the outputs, for a row of arguments and then random numbers."""

@@ -15,13 +15,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stepgrad.cli import Parser
-from stepgrad.cli.table_options import add_reading_options, check_output, print_notes
+from stepgrad.cli.table_options import add_reading_options, check_output, naming_flags, print_notes
 from stepgrad.nn.storage.files import write_atomically
 from stepgrad.nn.storage.model_file import load, load_preprocessing
-from stepgrad.tabular.reading import NoHeader, Table, counted, listed, read_table
+from stepgrad.tabular.headers import NoHeader
+from stepgrad.tabular.messages import counted, listed
+from stepgrad.tabular.reading import Table, read_table
 
 if TYPE_CHECKING:
-    from stepgrad.tabular.preprocessing import Array, Column, Preprocessing
+    from stepgrad.tabular.decimals import Array
+    from stepgrad.tabular.preprocessing import Column, Preprocessing
 
 Columns = list[tuple[str, Sequence[str]]]
 
@@ -31,6 +34,7 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[-=+@＝＋－＠])")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+@naming_flags()
 def main(argv: list[str]) -> int:
     parser = Parser("predict")
     add = parser.add_argument
@@ -45,7 +49,6 @@ def main(argv: list[str]) -> int:
 
     # These load NumPy, which --help need not wait for.
     from stepgrad.nn.training.predicting import predict
-    from stepgrad.tabular.decimals import mark_of_file
     from stepgrad.tabular.preprocessing import Preprocessing
 
     saved = load_preprocessing(options.model)
@@ -63,7 +66,7 @@ def main(argv: list[str]) -> int:
     # The answer is written as the question was, so that the same spreadsheet opens it.
     marks = {getattr(column, "decimal", None) for column in preprocessing.features}
     commas = "," in marks or any("," in "".join(cells) for _, cells in columns)
-    mark = mark_of_file(table) or ("," if commas and table.separator == ";" else ".")
+    mark = table.mark or ("," if commas and table.separator == ";" else ".")
     columns += _answers(preprocessing.target, outputs, options.probabilities, mark)
     text = _as_csv(columns, ";" if mark == "," else ",")
     if options.output:

@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepgrad.cli import Parser
-from stepgrad.cli.table_options import add_reading_options, check_output, print_notes
+from stepgrad.cli.table_options import add_reading_options, check_output, naming_flags, print_notes
 from stepgrad.nn.activations import BY_NAME
 from stepgrad.nn.arguments import non_negative, positive, whole_number
-from stepgrad.tabular.reading import NoHeader, counted, listed, quoted, read_table
+from stepgrad.tabular.headers import NoHeader
+from stepgrad.tabular.messages import counted, listed, quoted
+from stepgrad.tabular.reading import read_table
 
 if TYPE_CHECKING:
     from stepgrad.tabular.recipe import Trained
 
 
+@naming_flags()
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     _check(options)

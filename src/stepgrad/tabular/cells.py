@@ -24,6 +24,12 @@ def marks_that_fit(cell: str) -> list[str]:
     return [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(cell)]
 
 
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first cell that can be read in one way only."""
+    readings = (marks_that_fit(cell) for cell in cells if "." in cell or "," in cell)
+    return next((marks[0] for marks in readings if len(marks) == 1), None)
+
+
 def as_number(cell: str, mark: str) -> float:
     """The cell's number, or NaN if it has none."""
     return float(cell.translate(_TO_PYTHON[mark]) if NUMBER[mark].fullmatch(cell) else "nan")

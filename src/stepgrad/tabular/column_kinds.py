@@ -1,7 +1,5 @@
 """Decide what a table's columns are: classes or amounts, and which are worth learning from."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from stepgrad.tabular.cells import NO_NUMBER, text_gaps
-from stepgrad.tabular.decimals import decimal_mark, is_numeric, read_numbers
-from stepgrad.tabular.preprocessing import Array, Categories, Column, Numbers, gist
-from stepgrad.tabular.reading import Table, counted, listed, quoted
+from stepgrad.tabular.decimals import Array, decimal_mark, is_numeric, read_numbers
+from stepgrad.tabular.messages import COUNTS_ROWS, TableError, counted, listed, quoted
+from stepgrad.tabular.preprocessing import Categories, Column, Numbers, gist
+from stepgrad.tabular.reading import Table
 
 MAX_CATEGORIES = 100
 TOO_VARIED = f"it has more than {MAX_CATEGORIES} different texts"
-COUNTS_ROWS = "it seems to number the rows (if it is a measurement, pass --numeric)"
 MANY_GAPS = 0.1  # from this share on, that a text is missing is itself worth learning from
 
 
@@ -37,8 +35,7 @@ def read_target(
         table.leave_out(unlabelled)
         cells = table.columns[name]
     if numeric and task != "classification":
-        advice = "; if the column holds classes, pass --task classification"
-        numbers = read_numbers(table, name, "" if task else advice)
+        numbers = read_numbers(table, name, "" if task else "task")
         distinct = np.unique(numbers)
         if task is None:
             task = "classification" if _are_classes(distinct, len(cells)) else "regression"
@@ -73,7 +70,7 @@ def read_features(
     for name in names:
         cells, asked_for = table.columns[name], name in categorical or name in numeric
         if name not in categorical and (name in numeric or is_numeric(cells)):
-            read = read_numbers(table, name, "; correct it, or pass --categorical or --ignore")
+            read = read_numbers(table, name, "kind")
             column: Column = Numbers(name, decimal=decimal_mark(table, name))
         elif len(texts := set(cells)) > 10 * MAX_CATEGORIES:  # no respelling brings that down
             table.notes.append(f"left out column {quoted(name)}: {TOO_VARIED}")
@@ -86,20 +83,19 @@ def read_features(
             table.notes.append(f"left out column {quoted(name)}: {flaw}")
             continue
         if isinstance(column, Categories) and not asked_for and _are_amounts(column.labels):
-            problem = "looks like an amount; write plain numbers, or pass --categorical or --ignore"
-            raise table.bad_cell(name, cells.index(column.labels[-1]), problem)
+            problem = "looks like an amount; write plain numbers"
+            raise table.bad_cell(name, cells.index(column.labels[-1]), problem, "kind")
         features.append(column)
         values.append(read)
     if not features:
-        raise ValueError("; ".join(["there is no column to learn from", *table.notes[-3:]]))
+        problem = "; ".join(["there is no column to learn from", *table.notes[-3:]])
+        raise TableError(problem, "counter" if COUNTS_ROWS in problem else "")
     return features, values
 
 
 def _are_amounts(labels: Sequence[str]) -> bool:
     """Rs. 250 and Rs. 40 are amounts. Day 1, Day 2 and Day 3 are names, for they count up."""
-    found = [
-        re.fullmatch(r"[^\d\s]{1,4}[ .$] ?(\d[\d.,]{0,20})", label) for label in labels if label
-    ]
+    found = [re.fullmatch(r"[^\d\s]{1,4}[ .$] ?(\d[\d.,]{0,20})", text) for text in labels if text]
     digits = [int(re.sub(r"\D", "", match[1])) for match in found if match]
     return len(digits) == len(found) > 5 and max(digits) - min(digits) > 2 * len(digits)
 

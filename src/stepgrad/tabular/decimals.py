@@ -1,19 +1,20 @@
 """Tell a table's columns of numbers from its text, and read them with either decimal mark."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.tabular.cells import NO_NUMBER, as_number, marks_that_fit, present
+from stepgrad.tabular.cells import NO_NUMBER, as_number, marks_that_fit, present, proven_mark
 from stepgrad.tabular.reading import Table
 
+Array = NDArray[Any]
+
 LARGEST = 1e150  # its square still fits in a float
-DOUBTFUL = "could have a decimal or a thousands mark; pass --decimal . or --decimal ,"
+DOUBTFUL = "could have a decimal or a thousands mark", "decimal"
 
 # $5, R$ 5, EUR 5, <5, 5 kg, (5)
 _WITH_UNIT = re.compile(r"(\W{0,3}?|[A-Z]{1,3}[$£¥] ?|[A-Z]{3} )[-−]?\d[\d.,]*+(\D{0,12})")
@@ -38,28 +39,26 @@ def is_numeric(cells: Sequence[str]) -> bool:
     return mostly or (len(numbers) > 2 and 2 * len(numbers) > len(texts))
 
 
-def read_numbers(
-    table: Table, name: str, advice: str = "", expected_mark: str | None = None
-) -> NDArray[np.float64]:
-    """A column as floats, with NaN in its gaps. Any other text is named in a ValueError."""
-    cells = table.columns[name]
-    mark = decimal_mark(table, name, expected_mark) or "."
+def read_numbers(table: Table, name: str, doubt: str = "", expected: str | None = None) -> Array:
+    """A column as floats, with NaN in its gaps. Any other text is named in a TableError."""
+    cells, mark = table.columns[name], decimal_mark(table, name, expected) or "."
     numbers = _read_plain(cells, mark)
     if numbers is None:
         numbers = np.array([as_number(cell, mark) for cell in cells])
         for index in np.flatnonzero(np.isnan(numbers)).tolist():
-            if cells[index].casefold() not in NO_NUMBER:
-                if marks_that_fit(cells[index]):
-                    advice = f" with the decimal mark {mark!r}"
-                elif _WITH_UNIT.fullmatch(cells[index]):
-                    advice = f"; write plain numbers, without a unit or currency sign{advice}"
-                raise table.bad_cell(name, index, f"is not a number{advice}")
+            if cells[index].casefold() in NO_NUMBER:
+                continue
+            if marks_that_fit(cells[index]):
+                raise table.bad_cell(name, index, f"is not a number with the decimal mark {mark!r}")
+            plain = "; write plain numbers, without a unit or currency sign"
+            advice = plain if _WITH_UNIT.fullmatch(cells[index]) else ""
+            raise table.bad_cell(name, index, f"is not a number{advice}", doubt)
     if (too_large := abs(numbers) > LARGEST).any():
         raise table.bad_cell(name, int(too_large.argmax()), f"is past the limit of {LARGEST:g}")
     return numbers
 
 
-def _read_plain(cells: Sequence[str], mark: str) -> NDArray[np.float64] | None:
+def _read_plain(cells: Sequence[str], mark: str) -> Array | None:
     """The quick way, for a column with nothing but digits, signs and decimal marks."""
     joined = "|".join(cells)
     if "_" in joined or (mark == "," and "." in joined):  # float() would take 1_0 and 1.234
@@ -78,16 +77,14 @@ def decimal_mark(table: Table, name: str, expected: str | None = None) -> str | 
     `expected` is the mark that the column had in training.
     """
     cells = table.columns[name]
-    if table.decimal or not _has_mark("".join(cells)):
+    if table.decimal or not re.search("[.,]", "".join(cells)):
         return table.decimal
-    if proven := _proven_mark(table, name):
+    if proven := proven_mark(cells):
         return proven
     numbers = list(filter(marks_that_fit, cells))
-    doubtful = list(filter(_has_mark, numbers))
-    if not doubtful:
-        return None
-    if elsewhere := mark_of_file(table):
-        return elsewhere
+    doubtful = [cell for cell in numbers if "." in cell or "," in cell]
+    if not doubtful or table.mark:
+        return table.mark if doubtful else None
     shown = "," if "," in doubtful[0] else "."
     usual = {",": ".", ";": ","}.get(table.separator)  # tabs go with either mark
     if expected and usual in (expected, None):
@@ -96,25 +93,4 @@ def decimal_mark(table: Table, name: str, expected: str | None = None) -> str | 
     grouped = len(doubtful) < len(numbers) and any(cell.endswith("0") for cell in doubtful)
     if not expected and not grouped and shown == ("." if len(table.columns) == 1 else usual):
         return shown
-    raise table.bad_cell(name, cells.index(doubtful[0]), DOUBTFUL)
-
-
-def mark_of_file(table: Table) -> str | None:
-    """The decimal mark that the user gave, or on which the columns agree."""
-    if len(table.proven_marks) < len(table.columns):
-        for name in table.columns:
-            _proven_mark(table, name)
-    marks = set(table.proven_marks.values()) - {None}
-    return table.decimal or (marks.pop() if len(marks) == 1 else None)
-
-
-def _proven_mark(table: Table, name: str) -> str | None:
-    """The decimal mark of the column's first cell that can be read in one way only."""
-    if name not in table.proven_marks:
-        readings = map(marks_that_fit, filter(_has_mark, table.columns[name]))
-        table.proven_marks[name] = next((marks[0] for marks in readings if len(marks) == 1), None)
-    return table.proven_marks[name]
-
-
-def _has_mark(text: str) -> bool:
-    return "." in text or "," in text
+    raise table.bad_cell(name, cells.index(doubtful[0]), *DOUBTFUL)

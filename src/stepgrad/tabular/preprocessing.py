@@ -10,17 +10,16 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stepgrad.tabular.cells import as_number, marks_that_fit, text_gaps
-from stepgrad.tabular.decimals import DOUBTFUL, mark_of_file, read_numbers
-from stepgrad.tabular.reading import MAX_COLUMNS, Table, counted, listed, quoted
+from stepgrad.tabular.decimals import DOUBTFUL, Array, read_numbers
+from stepgrad.tabular.headers import MAX_COLUMNS
+from stepgrad.tabular.messages import TableError, counted, listed, quoted
+from stepgrad.tabular.reading import Table
 
 MAX_INPUTS = 2_000
 MAX_NUMBERS = 30_000_000  # rows times inputs
 GAP = -1  # a gap's position among the labels
-
-Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,20 @@ class Numbers:
     def read(self, table: Table) -> Array:
         name = table.find(self.name)
         cells, mark = table.columns[name], self.decimal
-        if mark is None and not mark_of_file(table):
+        if mark is None and not table.mark:
             # Training showed no mark, but the size of its numbers tells whether 1.500 may be 1500.
             for index, cell in enumerate(cells):
                 if not cell.isdecimal() and len(marks_that_fit(cell)) == 2:
                     small, large = sorted((as_number(cell, each) for each in ".,"), key=abs)
                     if abs(large - self.mean) < abs(small - self.mean):
-                        raise table.bad_cell(name, index, DOUBTFUL)
+                        raise table.bad_cell(name, index, *DOUBTFUL)
             mark = "," if "," in "".join(cells) else "."
-        return read_numbers(table, name, expected_mark=mark)
+        return read_numbers(table, name, expected=mark)
 
     def fitted_to(self, numbers: Array) -> Numbers:
         numbers = numbers[~np.isnan(numbers)]
         if not len(numbers):
-            raise ValueError(f"no training row has a number for {quoted(self.name)}; pass --ignore")
+            raise TableError(f"no training row has a number for {quoted(self.name)}", "use")
         # The deviation of equal numbers is rounding error, which must not become the scale.
         spread = float(numbers.std()) if np.ptp(numbers) else 0.0
         return replace(self, mean=float(numbers.mean()), scale=spread or 1.0)
@@ -148,10 +147,8 @@ class Preprocessing:
         for column, part in zip(self.features, values, strict=True):
             gaps, filling = column.gaps(part)
             if count := int(gaps.sum()):
-                cells = counted(count, "missing cell")
-                table.notes.append(
-                    f"in column {quoted(column.name)}, filled {cells} with {filling}"
-                )
+                filled = f"filled {counted(count, 'missing cell')} with {filling}"
+                table.notes.append(f"in column {quoted(column.name)}, {filled}")
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -185,9 +182,8 @@ def gist(label: str) -> str:
         return format(float(number.expand(r"\1.\2\3")), ".15g")
     text = text.removesuffix(".") or text
     # Short codes keep their case: the genotypes AA, Aa and aa are three categories.
-    return (
-        text.casefold() if len(text) > 2 or text.lower() in ("no", "ja", "si", "sí", "ok") else text
-    )
+    is_word = len(text) > 2 or text.lower() in ("no", "ja", "si", "sí", "ok")
+    return text.casefold() if is_word else text
 
 
 def _restore(name: Any, **saved: Any) -> Column:

@@ -1,7 +1,5 @@
 """The recipe behind `stepgrad train`: split, scale, choose the L2 strength, train and score."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,7 +13,8 @@ from stepgrad.nn.optimizers import Adam
 from stepgrad.nn.training.fitting import fit
 from stepgrad.nn.training.history import History
 from stepgrad.nn.training.predicting import predict_rows
-from stepgrad.tabular.preprocessing import Array, Categories, Column, Preprocessing, encode
+from stepgrad.tabular.decimals import Array
+from stepgrad.tabular.preprocessing import Categories, Column, Preprocessing, encode
 
 # Each is divided by the number of rows, since more data needs less restraint. No one strength
 # serves all tables: a noisy one needs 10, at which a network cannot follow a spiral.
@@ -63,12 +62,12 @@ class Trained:
     def scores(self) -> dict[str, float]:
         """Accuracy or RMSE. The baseline is the training rows' commonest class or mean."""
         train, test = self.answers(self.train), self.answers(self.test)
-        if isinstance(self.preprocessing.target, Categories):
-            measure, score, guess = "accuracy", _accuracy, np.bincount(train[0]).argmax()
-        else:
-            measure, score, guess = "rmse", _rmse, train[0].mean()
-        parts = {"test": test, "baseline": (test[0], guess), "train": train}
-        return {f"{name}_{measure}": score(*pair) for name, pair in parts.items()}
+        classes = isinstance(self.preprocessing.target, Categories)
+        guess = np.bincount(train[0]).argmax() if classes else train[0].mean()
+        parts = {"test": test, "baseline": (test[0], guess), "train": train}.items()
+        if classes:
+            return {f"{name}_accuracy": float(np.mean(a == b)) for name, (a, b) in parts}
+        return {f"{name}_rmse": float(np.sqrt(np.mean((a - b) ** 2))) for name, (a, b) in parts}
 
 
 def train_on_columns(
@@ -81,9 +80,7 @@ def train_on_columns(
     """Nothing is learned from the test rows: not the scales, the L2 strength or the weights."""
     classes = isinstance(target, Categories)
     train, test = split_rows(answers, settings.test_size, stratify=classes, seed=settings.seed)
-    features = [
-        column.fitted_to(part[train]) for column, part in zip(features, values, strict=True)
-    ]
+    features = [each.fitted_to(part[train]) for each, part in zip(features, values, strict=True)]
     target = target.fitted_to(answers[train])
     X, y = encode(features, values), target.targets(answers)
     model, _, l2, history = _train(X[train], y[train], target, settings)
@@ -143,11 +140,3 @@ def _train(X: Array, y: Array, target: Column, settings: Settings) -> _Run:
     trials = (advance(begin(strength / len(X)), rows, held) for strength in L2_STRENGTHS)
     # The best trial goes on, now with the validation rows too.
     return advance(min(trials, key=lambda trial: trial.history.validation_loss[-1]))
-
-
-def _accuracy(true: Array, predicted: Any) -> float:
-    return float(np.mean(true == predicted))
-
-
-def _rmse(true: Array, predicted: Any) -> float:
-    return float(np.sqrt(np.mean((true - predicted) ** 2)))

@@ -1,40 +1,13 @@
-"""Tell a table's samples from the rows around them: names above, and totals below."""
+"""Tell a last row of totals or means from a sample."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import islice, pairwise
+from collections.abc import Sequence
+from itertools import islice
 
-from stepgrad.tabular.cells import NO_NUMBER, as_number, marks_that_fit, present
+from stepgrad.tabular.cells import as_number, marks_that_fit, present
 
 TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
 MEANS = ("average", "avg", "mean", "平均")  # these can be ratings too
-
-
-def is_sample(row: Sequence[str], below: Iterable[Sequence[str]], asked_for: Sequence[int]) -> bool:
-    """Whether a row is like those below it. `asked_for` are the places of names the user gave."""
-    below = (other for other in below if len(other) >= len(row))
-    near = list(islice(below, 100))
-    numbers, repeats, unlike = [], 0, set()
-    for place, cell in enumerate(row):
-        column = present(other[place] for other in near)
-        if cell.casefold() in NO_NUMBER or not column:
-            continue
-        if 2 * sum(bool(marks_that_fit(other)) for other in column) <= len(column):
-            repeats += cell in column
-            unlike |= {place} if cell not in column else set()
-        elif marks_that_fit(cell):
-            numbers.append(cell)
-        elif not any(map(str.isdigit, cell)) or all(map(marks_that_fit, column)):
-            return False  # a word over numbers
-    if len(numbers) + repeats <= len(unlike) - bool(repeats):
-        return False
-    if len(numbers) > 1 and all(map(str.isdecimal, numbers)) and not repeats:
-        steps = {float(b) - float(a) for a, b in pairwise(numbers)}
-        if len(steps) == 1 and 0 < min(steps) <= (1 if len(numbers) == 2 else math.inf):
-            return False  # 0, 1, 2 and 2019, 2020 are names
-    if names := unlike.intersection(asked_for):  # a class would come again further down
-        return any(other[place] == row[place] for other in below for place in names)
-    return bool(numbers or repeats)
 
 
 def ends_in_totals(columns: Sequence[Sequence[str]]) -> bool:

@@ -1,0 +1,31 @@
+"""What is said about a table. A cell can be any length, and a message is one line."""
+
+from collections.abc import Iterable
+
+COUNTS_ROWS = "it seems to number the rows"
+
+
+class TableError(ValueError):
+    """If the user can put it right by a setting, `doubt` says what is to be settled."""
+
+    def __init__(self, problem: str, doubt: str = "") -> None:
+        super().__init__(problem)
+        self.doubt = doubt
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listed(texts: Iterable[str], limit: int = 12) -> str:
+    texts = list(texts)
+    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(map(quoted, texts[:limit])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def no_column(name: str, names: Iterable[str]) -> ValueError:
+    return ValueError(f"there is no column {quoted(name)}; the columns are {listed(names)}")
