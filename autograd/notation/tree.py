@@ -70,7 +70,7 @@ class Fraction:
 
 @dataclass(frozen=True)
 class Power:
-    base: Math
+    base: Math  # already in brackets if it needs them, as a power or a sum does
     exponent: Math
 
 

@@ -1,9 +1,9 @@
 """Backpropagation, step by step.
 
-    Value -> Snapshot -> Steps, by operation, neuron or layer -> text, HTML, slides, Markdown, LaTeX
+    Value -> Snapshot -> Steps -> an outline -> text, HTML, slides, Markdown, LaTeX
 
-A step holds its mathematics as a tree (`notation`) and its words from `words.toml`, so each form of
-output is only a way to print the same list.
+Steps go by operation, neuron or layer. A step holds its mathematics as a tree (`notation`), and
+`export/outline.py` numbers and groups the steps, so each form is only a way to print the same list.
 """
 
 from stepgrad.autograd.machinery.streams import print_in_utf8

@@ -78,8 +78,8 @@ class Pen(NamedTuple):
 def label(
     text: str, size: float, colour: str = style.INK, bold: bool = False, width: float = 0
 ) -> Group:
-    item = Text(0, 0, text, size, colour, bold=bold)
-    return Group(max(width, text_width(text, size, bold)), 1.4 * size, [item])
+    written = Pen(size, colour, bold, anchor="middle").write(text)
+    return Group(max(width, written.width), 1.4 * size, written.items)
 
 
 def slot_width(numbers: Sequence[float], size: float, least: str = "-0.0000") -> float:

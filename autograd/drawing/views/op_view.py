@@ -36,7 +36,7 @@ _CARDS: dict[str, tuple[float, str, dict[str, Any]]] = {
 }
 
 
-def formula(node: Node) -> str:
+def _title(node: Node) -> str:
     """`u = a − b`: the operands in their order."""
     name = shorten(node.name, 40)
     return math_text(row(Name(name), "=", definition(node, 14))) if node.rule else name
@@ -59,6 +59,7 @@ class _OpView:
         self.into = {node: [e for e in node.edges if e.source in shown] for node in nodes}
         self.edges = [edge for edges in self.into.values() for edge in edges]
         self.caption_width = max(text_width(options.say(x), SMALL) for x in ("value", "grad"))
+        self.titles = {node: _title(node) for node in nodes}
         self.heights = {node: self._height(node) for node in nodes}
         self.column, self.y = lay_out(nodes, self.heights, gap=20)
         self.turns: dict[Node, list[int]] = {node: [] for node in nodes}
@@ -94,7 +95,7 @@ class _OpView:
     def _width(self, node: Node) -> float:
         numbers = [number for *_, number in self._rows(node)]
         body = self.caption_width + 4 + slot_width(numbers, SIZE) if numbers else 0
-        return max(text_width(formula(node), SIZE, bold=True), body, 22) + 2 * PAD
+        return max(text_width(self.titles[node], SIZE, bold=True), body, 22) + 2 * PAD
 
     def _measure_columns(self) -> None:
         """Left to right, a column is: room for edges to bend, room for tags, the cards."""
@@ -175,7 +176,7 @@ class _OpView:
     def _add_card(self, node: Node) -> None:
         left, top, right, bottom = bounds = self._bounds(node)
         radius, tint, outline = _CARDS[node.role]
-        rows, title = self._rows(node), formula(node)
+        rows, title = self._rows(node), self.titles[node]
         split = top + HEADER if rows else bottom
         border = box(bounds, radius, **outline)
         is_constant = node.role == "constant"
