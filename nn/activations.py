@@ -5,14 +5,13 @@ from functools import reduce
 
 from stepgrad.autograd import functions, table
 from stepgrad.autograd.functions import as_values, total
+from stepgrad.autograd.graph.neurons import ACTIVATIONS
 from stepgrad.autograd.value import Value
 
 Activation = str | Callable[[Value], Value] | None
 
-RECTIFIERS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus")
-NAMES = (*RECTIFIERS, "tanh", "sigmoid", "sin")
 BY_NAME: dict[Activation, Callable[[Value], Value] | None] = {
-    **{name: getattr(Value, name) for name in NAMES},
+    **{name: getattr(Value, name) for name in ACTIVATIONS},
     "linear": None,
 }
 
@@ -36,7 +35,7 @@ def name_of(activation: Activation) -> str | None:
     """The name "tanh" for "tanh", `Value.tanh` or `stepgrad.tanh`; None for a user's function."""
     if activation is None or isinstance(activation, str):
         return activation or "linear"
-    for name in NAMES:
+    for name in ACTIVATIONS:
         function = getattr(functions, name, None) or getattr(table, name)
         if activation is function or activation is BY_NAME[name]:
             return name

@@ -4,7 +4,8 @@ import random
 from collections.abc import Callable
 from math import sqrt
 
-from stepgrad.nn.activations import RECTIFIERS, Activation, name_of
+from stepgrad.autograd.graph.neurons import RECTIFIERS
+from stepgrad.nn.activations import Activation, name_of
 from stepgrad.nn.arguments import non_negative, whole_number
 
 Initializer = Callable[[int, int], float]

@@ -6,6 +6,7 @@ A probability is a valid logit, so a loss cannot tell the two apart by their num
 from math import isclose
 
 from stepgrad.autograd import table
+from stepgrad.autograd.graph.neurons import is_weighted_sum
 from stepgrad.autograd.machinery.modes import current_mode
 from stepgrad.autograd.value import Value
 
@@ -35,12 +36,6 @@ def refuse_rectified(outputs: list[Value]) -> None:
                 "binary_cross_entropy takes probabilities, but the model ends in a ReLU, so "
                 "training would stall; end it with a sigmoid"
             )
-
-
-def is_weighted_sum(node: Value) -> bool:
-    """Whether it is a neuron's z, which nothing bounds."""
-    has_bias = node.rule is table.dot and len(node.inputs) % 2 == 1
-    return has_bias and node.inputs[-1].role == "parameter"
 
 
 def probability_source(node: Value) -> str | None:

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.network import LayerCall, Sample
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.tree import Name
-
-Grid = Sequence[Sequence[Node]]
 
 
 @dataclass(eq=False)
@@ -26,26 +25,24 @@ class Block:
         return self.calls[0]
 
     @property
-    def inputs(self) -> Grid:
-        return _by_sample([call.inputs for call in self.calls])
+    def inputs(self) -> Array:
+        return _by_sample(self.input_name, [call.inputs for call in self.calls])
 
     @property
-    def outputs(self) -> Grid:
-        return _by_sample([call.outputs for call in self.calls])
+    def outputs(self) -> Array:
+        return _by_sample(self.output_name, [call.outputs for call in self.calls])
 
     @property
-    def sums(self) -> Grid:
-        return _by_sample([[neuron.z for neuron in call.neurons] for call in self.calls])
+    def sums(self) -> Array:
+        return _by_sample(self.name("Z"), [[n.z for n in call.neurons] for call in self.calls])
 
     @property
-    def weights(self) -> Grid:
-        return [neuron.weights for neuron in self.layer.neurons]
-
-    @property
-    def biases(self) -> Grid:
-        """Empty unless every neuron has one."""
-        biases = [[neuron.bias] for neuron in self.layer.neurons if neuron.bias]
-        return biases * (len(biases) == len(self.layer.neurons))
+    def parameters(self) -> list[Array]:
+        """W, and then B if every neuron has a bias."""
+        neurons = self.layer.neurons
+        weights = Array.of(self.name("W"), [n.weights for n in neurons])
+        biases = Array.of(self.name("B"), [[n.bias] for n in neurons if n.bias])
+        return [x for x in (weights, biases) if 0 < len(x.rows) == len(neurons)]
 
     def key(self, kind: str) -> str:
         """Names its "value", "grad" or "update" panel; `layer.key` names them all."""
@@ -55,8 +52,8 @@ class Block:
         return _indexed(letter, self.layer.number)
 
 
-def _by_sample(columns: Sequence[Sequence[Node]]) -> Grid:
-    return list(zip(*columns, strict=True))
+def _by_sample(name: Name, columns: Sequence[Sequence[Node]]) -> Array:
+    return Array.of(name, list(zip(*columns, strict=True)))
 
 
 def _indexed(letter: str, number: int) -> Name:

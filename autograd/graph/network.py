@@ -9,7 +9,6 @@ from functools import cached_property
 from stepgrad.autograd.graph.neurons import NeuronCall, find_neurons
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.notation.numbers import printable
-from stepgrad.autograd.scope import Scope
 
 
 @dataclass(eq=False)
@@ -188,7 +187,7 @@ def _layers(
     last_scope = None
     for node in nodes:
         if neuron := neuron_of.get(node):
-            scope = _around_neuron(neuron.z.value.scope)
+            scope = neuron.layer_scope
             if not (layer := dense.get((scope, neuron.inputs))):
                 name = printable(scope.name) if scope and scope.kind == "layer" else ""
                 layer = dense[scope, neuron.inputs] = LayerCall(name, "layer")
@@ -207,10 +206,6 @@ def _layers(
     for layer in layers:
         layer.outputs = [n.a for n in layer.neurons] or _outputs(layer, in_sample, snapshot)
     return layers
-
-
-def _around_neuron(scope: Scope | None) -> Scope | None:
-    return scope.parent if scope and scope.kind == "neuron" else scope
 
 
 def _outputs(layer: LayerCall, in_sample: set[Node], snapshot: Snapshot) -> list[Node]:

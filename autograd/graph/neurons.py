@@ -1,29 +1,44 @@
 """Finding the neurons in a graph: a weighted sum, then perhaps an activation."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from stepgrad.autograd.graph.snapshot import Node, Snapshot
+from stepgrad.autograd.graph.snapshot import Node, Snapshot, slopes
 from stepgrad.autograd.scope import Scope
+from stepgrad.autograd.value import Value
 
 _SUMS = ("add", "total")
-_ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "elu", "gelu", "silu", "softplus")
+_LIKE_A_WEIGHT = {"parameter": 2, "input": 1, "constant": 0, "result": 0}
+RECTIFIERS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus")
+ACTIVATIONS = (*RECTIFIERS, "tanh", "sigmoid", "sin")
 
 
 @dataclass(eq=False)
 class NeuronCall:
     """a = activation(z), z = weights . inputs + bias. Without an activation, `a` is `z`.
 
-    links  for each input, the node that multiplies it by its weight: `z` itself if that is a `dot`
     nodes  all that the neuron computed, in order
+    links  for each input, the * or the `dot` that multiplies it by its weight
     """
 
     z: Node
     a: Node
-    weights: tuple[Node, ...]
-    inputs: tuple[Node, ...]
-    bias: Node | None
-    links: tuple[Node, ...] = field(repr=False)
     nodes: list[Node] = field(repr=False)
+    weights: Sequence[Node] = ()
+    inputs: tuple[Node, ...] = ()
+    bias: Node | None = None
+    links: Sequence[Node] = field(default=(), repr=False)
+
+    @property
+    def layer_scope(self) -> Scope | None:
+        scope = self.z.value.scope
+        return scope.parent if scope and scope.kind == "neuron" else scope
+
+    @property
+    def slope(self) -> float:
+        """da/dz, through all the activation's nodes."""
+        return slopes(self.a, set(self.nodes) - {self.z}).get(self.z, 0.0) if self.activation else 1
 
     @property
     def activation(self) -> str | None:
@@ -35,7 +50,8 @@ class NeuronCall:
     def edge_keys(self, j: int) -> tuple[str, str]:
         """The keys of the edges from weight `j` and from input `j`; either names their line."""
         link = self.links[j]
-        first, second = (j, j + len(self.inputs)) if link.op == "dot" else (0, 1)
+        first = j - self.links.index(link)
+        second = first + len(link.inputs) // 2
         if link.inputs[first] is not self.weights[j]:
             first, second = second, first
         return link.edge_key(first), link.edge_key(second)
@@ -43,30 +59,61 @@ class NeuronCall:
 
 def find_neurons(snapshot: Snapshot) -> list[NeuronCall]:
     """Those of `nn`, and those written with `dot` or with plain * and +."""
-    neurons: list[NeuronCall] = []
     owner: dict[Node, NeuronCall] = {}
     for node in snapshot.nodes:
         scope = node.value.scope
         if node.rule is None or (scope and scope.kind not in ("layer", "neuron", "module")):
             continue
         if neuron := _weighted_sum(node, snapshot):
-            neurons.append(neuron)
+            owner |= dict.fromkeys(neuron.nodes, neuron)
         elif neuron := _activated_by(node, owner, snapshot):
             neuron.nodes.append(node)
-            neuron.a = node
-        else:
-            continue
-        owner[node] = neuron
+            neuron.a, owner[node] = node, neuron
+    neurons = sorted(set(owner.values()), key=lambda neuron: neuron.z.index)
     if any(_in_layer(neuron.z.value.scope) for neuron in neurons):
         neurons = [neuron for neuron in neurons if not _could_be_loss(neuron)]
+    _tell_weights_from_inputs(neurons)
     _share_inputs(neurons)
     return neurons
+
+
+def is_weighted_sum(value: Value) -> bool:
+    """Whether it is the z of a neuron with a learned bias, which nothing bounds."""
+    if value.op not in ("dot", *_SUMS):
+        return False
+    snapshot = Snapshot(value, fold=False)
+    neuron = _weighted_sum(snapshot.output, snapshot)
+    return bool(neuron and neuron.bias and neuron.bias.role == "parameter")
 
 
 def _could_be_loss(neuron: NeuronCall) -> bool:
     """Cross-entropy's sum of target * log(p) has the form of a bare neuron."""
     is_bare = neuron.bias is None and neuron.a is neuron.z and neuron.z.value.scope is None
     return is_bare and neuron.weights[0].role != "parameter"
+
+
+def _tell_weights_from_inputs(neurons: list[NeuronCall]) -> None:
+    """Of two plain Values, the weight is used once for each sample, always with the same bias.
+
+    Where that fits both or neither, it stays the first. The samples are counted on the weights that
+    their role gives away, or else on the bias.
+    """
+    plain = [n for n in neurons if n.weights[0].role == "input"]
+    uses = Counter(x for n in plain for x in (*n.weights, *n.inputs, n.bias))
+    sure = [n for n in plain if n.inputs[-1].role != "input" and not _could_be_loss(n)]
+    samples = max((uses[n.weights[-1]] for n in sure), default=0)
+    with_bias = Counter((x, n.bias) for n in plain for x in (*n.weights, *n.inputs))
+
+    def fits(w: Node, bias: Node | None) -> bool:
+        return uses[w] == with_bias[w, bias] == (samples or (bias and uses[bias]))
+
+    for n in plain:
+        pairs = [
+            (x, w) if w.role == x.role and not fits(w, n.bias) else (w, x)
+            for w, x in zip(n.weights, n.inputs, strict=True)
+        ]
+        if all(fits(w, n.bias) for w, _ in pairs):
+            n.weights, n.inputs = zip(*pairs, strict=True)
 
 
 def _share_inputs(neurons: list[NeuronCall]) -> None:
@@ -94,44 +141,51 @@ def _share_inputs(neurons: list[NeuronCall]) -> None:
 
 
 def _weighted_sum(z: Node, snapshot: Snapshot) -> NeuronCall | None:
+    sums: list[Node]
     if z.op == "dot":
-        n = len(z.inputs) // 2
-        weights, inputs = z.inputs[:n], z.inputs[n : 2 * n]
-        if n and _weight_likeness(inputs[0]) > _weight_likeness(weights[0]):
-            weights, inputs = inputs, weights
-        bias = z.inputs[-1] if len(z.inputs) % 2 else None
-        neuron = NeuronCall(z, z, weights, inputs, bias, (z,) * n, [z])
+        products, others, sums = [z], list(z.inputs[len(z.inputs) // 2 * 2 :]), []
     elif z.op in _SUMS and not _is_partial_sum(z, snapshot):
-        neuron = _spelled_out(z, snapshot)
+        products, others, sums = _terms(z, snapshot)
     else:
         return None
-    if not neuron.weights or (neuron.bias and neuron.bias.rule):
+    weights: list[Node] = []
+    inputs: list[Node] = []
+    links: list[Node] = []
+    for product in products:
+        n = len(product.inputs) // 2
+        left, right = product.inputs[:n], product.inputs[n : 2 * n]
+        if n and _LIKE_A_WEIGHT[right[0].role] > _LIKE_A_WEIGHT[left[0].role]:
+            left, right = right, left
+        weights += left
+        inputs += right
+        links += [product] * n
+    roles = {w.role for w in weights}
+    if not weights or "result" in roles or len(others) > 1 or (others and others[0].rule):
         return None
     declared = z.op == "dot" and _in_layer(z.value.scope)
-    if any(w.rule or (w.role == "constant" and not declared) for w in neuron.weights):
-        return None
-    # A sum of squared weights is a penalty, not a neuron.
-    return neuron if declared or set(neuron.weights).isdisjoint(neuron.inputs) else None
+    if not declared and ("constant" in roles or not set(weights).isdisjoint(inputs)):
+        return None  # a sum of squared weights is a penalty, not a neuron
+    nodes = sorted(products + sums, key=lambda node: node.index)
+    return NeuronCall(z, z, nodes, weights, tuple(inputs), others[0] if others else None, links)
 
 
-def _spelled_out(z: Node, snapshot: Snapshot) -> NeuronCall:
-    """Read w1*x1 + w2*x2 + b. Any other sum gives a neuron without weights."""
+def _terms(z: Node, snapshot: Snapshot) -> tuple[list[Node], list[Node], list[Node]]:
+    """Sort the nodes of w1*x1 + w2*x2 + b, or of dot(w, x) + b, into products, others and sums."""
     products, others, sums, stack = [], [], [], [z]
     while stack:
         node = stack.pop()
+        is_dot = node.op == "dot" and len(node.inputs) % 2 == 0
+        is_product = node.op == "mul" or (is_dot and node.value.scope is z.value.scope)
         if node is z or _is_partial_sum(node, snapshot):
             sums.append(node)
             stack += reversed(node.inputs)
-        elif node.op == "mul" and len(snapshot.users[node]) == 1:
+        elif is_product and len(snapshot.users[node]) == 1:
             products.append(node)
         elif node.role != "constant" or node.data:  # Python's sum() starts from a constant 0
             others.append(node)
-    if len(others) > 1:
-        products = []
-    pairs = [sorted(product.inputs, key=_weight_likeness, reverse=True) for product in products]
-    weights, inputs = tuple(w for w, _ in pairs), tuple(x for _, x in pairs)
-    nodes = sorted(products + sums, key=lambda node: node.index)
-    return NeuronCall(z, z, weights, inputs, next(iter(others), None), tuple(products), nodes)
+    # Dots that share weights or inputs are neurons of their own: samples, or a layer, added up.
+    factors = [x for node in products if node.op == "dot" for x in set(node.inputs)]
+    return products * (len(set(factors)) == len(factors)), others, sums
 
 
 def _is_partial_sum(node: Node, snapshot: Snapshot) -> bool:
@@ -142,12 +196,6 @@ def _is_partial_sum(node: Node, snapshot: Snapshot) -> bool:
         and users[0].op in _SUMS
         and users[0].value.scope is node.value.scope
     )
-
-
-def _weight_likeness(node: Node) -> int:
-    if node.role == "input":
-        return 2 if node.name[0] in "wW" else 1
-    return 3 if node.role == "parameter" else 0
 
 
 def _in_layer(scope: Scope | None) -> bool:
@@ -166,4 +214,4 @@ def _activated_by(
         return neuron if node.value.scope is neuron.z.value.scope else None
     # Outside a layer only the name tells an activation from the start of the loss.
     follows_sum = neuron.a is neuron.z and len(snapshot.users[neuron.z]) == 1
-    return neuron if follows_sum and node.op in _ACTIVATIONS else None
+    return neuron if follows_sum and node.op in ACTIVATIONS else None

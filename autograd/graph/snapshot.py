@@ -6,14 +6,15 @@ Taking a snapshot changes no `.grad`, and later writes to `.data` do not change 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
 from stepgrad.autograd import table
-from stepgrad.autograd.backward import UNREACHED, chain_rule, topological_order
+from stepgrad.autograd.backward import UNREACHED, chain_rule, gradients, topological_order
+from stepgrad.autograd.machinery.modes import RECORD, using
 from stepgrad.autograd.notation.numbers import format_number, printable
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Role, Value
@@ -34,6 +35,11 @@ class Edge(NamedTuple):
     def is_open(self) -> bool:
         """False where relu, maximum, minimum or where has switched this path off."""
         return bool(self.local) or not (self.target.rule and self.target.rule.switches)
+
+    @property
+    def contribution(self) -> float:
+        """What the backward pass adds to the source's gradient along this edge."""
+        return self.target.grad * self.local if self.target.reached and self.is_open else 0.0
 
     @property
     def key(self) -> str:
@@ -147,6 +153,27 @@ class Snapshot:
             for source in node.inputs:
                 users[source].append(node)
         return users
+
+
+def slopes(top: Node, between: Container[Node]) -> dict[Node, float]:
+    """d top / d each node that feeds it through `between` alone, with the others held still.
+
+    That stretch of the graph is computed again from new leaves, for the engine to differentiate.
+    """
+    found, seen = [top], {top}
+    for node in found:
+        if node is top or node in between:
+            found += [x for x in dict.fromkeys(node.inputs) if x not in seen]
+            seen.update(node.inputs)
+    copies: dict[Node, Value] = {}
+    with using(RECORD):
+        for node in sorted(found, key=lambda node: node.index):
+            if node.rule and (node is top or node in between):
+                copies[node] = node.rule(*(copies[x] for x in node.inputs))
+            else:
+                copies[node] = Value(node.data)
+    grads = gradients(copies[top])
+    return {x: grads.get(copy, 0.0) for x, copy in copies.items() if not copy.rule}
 
 
 def _numbers_seen(order: list[Value]) -> dict[Value, float]:

@@ -19,7 +19,7 @@ from stepgrad.nn.losses import (
     hinge,
 )
 from stepgrad.nn.module import Module
-from stepgrad.nn.outputs import WrongOutputs, is_weighted_sum
+from stepgrad.nn.outputs import WrongOutputs
 from stepgrad.nn.training.rows import as_rows, is_ragged
 
 REMEDIES = {
@@ -125,7 +125,7 @@ def _not_probabilities() -> Finding:
 def _unsuited(measured: Probe, loss: Loss | None) -> Iterator[Finding]:
     """What the losses let through, as it does train, though badly."""
     ends = {output.op for output in measured.outputs}
-    if loss is binary_cross_entropy and all(map(is_weighted_sum, measured.outputs)):
+    if loss is binary_cross_entropy and measured.ends_in_sums:
         yield _not_probabilities()
     elif loss in (binary_cross_entropy_with_logits, cross_entropy, hinge):
         if ends == {"relu"}:
@@ -136,7 +136,7 @@ def _unsuited(measured: Probe, loss: Loss | None) -> Iterator[Finding]:
 
 def _collapsed(measured: Probe) -> Iterator[Finding]:
     *hidden, last = measured.main_path
-    if measured.linear and hidden and not any(layer.activation for layer in hidden):
+    if measured.linear and hidden:
         detail = "only sums lie between these layers, so together they can do no more than one"
         yield Finding("no activations", f"{hidden[0].name} to {last.name}", detail)
 

@@ -1,9 +1,4 @@
-"""Measure a network layer by layer: what each unit computes, and the gradient that reaches it.
-
-Layers and units are read from the graph, so a user's own Module works too. A unit is an activation,
-or a result that leaves a "layer" or "neuron" scope. It is told apart from its neighbours, and
-recognised from sample to sample, by the weight that it was last computed with.
-"""
+"""Measure a network layer by layer: what each unit computes, and the gradient that reaches it."""
 
 from __future__ import annotations
 
@@ -13,17 +8,19 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.autograd.backward import gradients, topological_order
-from stepgrad.autograd.functions import dot, total
+from stepgrad.autograd.backward import topological_order
+from stepgrad.autograd.functions import as_values, dot, total
+from stepgrad.autograd.graph.neurons import ACTIVATIONS, NeuronCall, is_weighted_sum
+from stepgrad.autograd.graph.snapshot import Node, Snapshot
+from stepgrad.autograd.graph.stages import Stage, find_stages
 from stepgrad.autograd.machinery.modes import Mode, using
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.value import Value
-from stepgrad.nn.activations import RECTIFIERS
 from stepgrad.nn.arguments import whole_number
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module
@@ -31,7 +28,6 @@ from stepgrad.nn.samples import flatten
 from stepgrad.nn.training.predicting import in_fitted_order
 from stepgrad.nn.training.rows import Rows, as_examples, as_inputs, as_samples, is_ragged
 
-ACTIVATIONS = (*RECTIFIERS, "tanh", "sigmoid")
 SAMPLES = 200
 
 Array = NDArray[np.float64]
@@ -42,11 +38,12 @@ class LayerProbe:
     """One layer's numbers. Each array has a row per unit and a column per sample."""
 
     name: str
-    activation: str | None
+    activation: str | None  # the named one that all of z passes through; else "g"
     depth: int  # 1 for a layer that sees only the inputs; a recurrent layer has one per step
+    follows: bool  # whether it is only an activation, after the layer of that depth
     z: Array  # before the activation
     a: Array  # after it
-    slope: Array  # da/dz
+    slope: Array  # of the named activation
     dz: Array  # d loss / dz
 
     @property
@@ -64,19 +61,14 @@ class Probe:
     linear: bool  # whether nothing bends the numbers on their way from one weight to another
 
     @property
+    def ends_in_sums(self) -> bool:
+        return is_weighted_sum(self.outputs[0]) and len({x.op for x in self.outputs}) == 1
+
+    @property
     def main_path(self) -> list[LayerProbe]:
         """A layer for each depth. Of several, like an LSTM's gates, the one with most gradient."""
-        by_depth = groupby(self.layers, key=lambda layer: layer.depth)
+        by_depth = groupby((x for x in self.layers if not x.follows), key=lambda layer: layer.depth)
         return [max(layers, key=lambda layer: layer.gradient) for _, layers in by_depth]
-
-
-class _Trail(NamedTuple):
-    """What a node knows of the way to it."""
-
-    weight: Value  # the last parameter that it was multiplied by
-    scope: Scope | None  # the layer or neuron in which that happened
-    depth: int  # the most layers on any path to it
-    counted: bool = False  # whether `depth` includes that weight's layer yet
 
 
 class _NoticesBranches(Mode):
@@ -109,25 +101,48 @@ def probe(
     with using(branches := _NoticesBranches()):
         predictions = model.batch(rows)
     outputs = flatten(predictions)
-    if loss is None:
+    if loss and hasattr(loss, "check_targets") and not is_ragged(answers):
+        loss.check_targets(answers.reshape(len(answers), -1), len(flatten(predictions[0])))
+    with Scope("loss", "loss"):
         signs = random.Random(0).choices([-1.0, 1.0], k=len(outputs))
-        cost = dot(outputs, signs)
-    else:
-        if hasattr(loss, "check_targets") and not is_ragged(answers):
-            loss.check_targets(answers.reshape(len(answers), -1), len(flatten(predictions[0])))
-        cost = total(map(loss, predictions, targets))
-    grads = gradients(cost) if isinstance(cost, Value) else {}
-    named = dict(model.named_parameters())
-    layers = _layers(outputs, set(named.values()), grads)
-    if not layers:
+        cost = total(map(loss, predictions, targets)) if loss else dot(outputs, signs)
+    snapshot = Snapshot(as_values([cost])[0], fold=False)
+    stages = find_stages(snapshot, set(outputs))
+    if not stages:
         raise ValueError("the model's outputs do not depend on its parameters")
+    names, seen, layers = Counter(stage.name for stage in stages), Counter[str](), []
+    for stage in stages:
+        seen[name := stage.name] += 1
+        layers.append(_measure(f"{name} #{seen[name]}" if names[name] > 1 else name, stage))
+    nodes = {name: snapshot.node_of.get(value) for name, value in model.named_parameters()}
     return Probe(
         layers,
-        cost.data / len(rows) if loss else None,
-        {name: grads.get(value, 0.0) / len(rows) for name, value in named.items()},
+        snapshot.output.data / len(rows) if loss else None,
+        {name: node.grad / len(rows) if node else 0.0 for name, node in nodes.items()},
         outputs,
-        not branches.looked and _is_linear(outputs, set(named.values())),
+        not branches.looked and _is_linear(outputs, set(model.parameters())),
     )
+
+
+def _measure(name: str, stage: Stage) -> LayerProbe:
+    def numbers(call: NeuronCall) -> tuple[float, ...]:
+        slope = bend.value.local_grads[0] if (bend := _bend(call)) else 1.0
+        return call.z.data, call.a.data, slope, call.z.grad
+
+    first, count = next(iter(stage.units.values()))[0], max(map(len, stage.units.values()))
+    # A model that branches on its input may use a unit for some samples only.
+    arrays = [np.resize(list(map(numbers, calls)), (count, 4)) for calls in stage.units.values()]
+    activation = bend.op if (bend := _bend(first)) else first.activation and "g"
+    z, a, slope, dz = np.stack(arrays).transpose(2, 0, 1)
+    return LayerProbe(name, activation, stage.depth, stage.follows, z, a, slope, dz)
+
+
+def _bend(call: NeuronCall) -> Node | None:
+    """The tanh of 1.7 * tanh(z / 2), but not the sigmoid of z * sigmoid(z)."""
+    chain = call.nodes[call.nodes.index(call.z) :]
+    if any(x in chain[:at] for at, node in enumerate(chain[1:]) for x in node.inputs):
+        return None
+    return next((node for node in chain[1:] if node.op in ACTIVATIONS), None)
 
 
 def size(numbers: Array) -> float:
@@ -170,74 +185,3 @@ def _bends(node: Value, weighted: set[Value]) -> bool:
     if node.op == "truediv":
         return node.inputs[1] in weighted
     return node.op not in ("add", "sub", "neg", "total", "copy")
-
-
-def _enclosing(node: Value) -> Scope | None:
-    """The nearest layer around a node, or else the nearest neuron."""
-    scope, neuron = node.scope, None
-    while scope and scope.kind != "layer":
-        neuron = neuron or (scope if scope.kind == "neuron" else None)
-        scope = scope.parent
-    return scope or neuron
-
-
-def _units(outputs: list[Value], parameters: set[Value]) -> dict[Value, _Trail]:
-    """Every unit of every sample, in the order of computing."""
-    order = topological_order(total(outputs))[:-1] if outputs else []
-    scopes = {node: _enclosing(node) for node in order if node.rule}
-    leaving = set(outputs)
-    for node, scope in scopes.items():
-        leaving.update(x for x in node.inputs if scopes.get(x) not in (scope, None))
-
-    trails: dict[Value, _Trail] = {}
-    units = {}
-    for node, scope in scopes.items():
-        activation = node.op in ACTIVATIONS
-        inputs = node.inputs[:1] if activation else node.inputs  # a learned slope is no weight
-        earlier = [x for x in inputs if x in trails]
-        weight = next((x for x in inputs if x in parameters), None)
-        depth = max((trails[x].depth for x in earlier), default=0)
-        nearest = trails[max(earlier, key=lambda x: x.created)] if earlier else None
-        if weight is not None and nearest and node.scope and node.scope.kind.endswith("norm"):
-            # A normalisation has weights, but only rescales the layer before it.
-            trail = nearest._replace(weight=weight if node.op != "add" else nearest.weight)
-        elif weight is not None and (node.op in ("mul", "dot") or not nearest):
-            trail = _Trail(weight, scope, depth)
-        elif nearest:
-            trail = nearest._replace(depth=depth)
-        else:
-            continue
-        if activation or (node in leaving and trail.scope is scope):
-            trail = trail._replace(depth=trail.depth + (not trail.counted), counted=True)
-            units[node] = trail
-        trails[node] = trail
-    return units
-
-
-def _layers(
-    outputs: list[Value], parameters: set[Value], grads: dict[Value, float]
-) -> list[LayerProbe]:
-    found: dict[tuple[Any, ...], dict[Value, list[tuple[float, ...]]]] = {}
-    first_weights: dict[Scope, Value] = {}  # they tell apart two layers of one name
-    for node, (weight, scope, depth, _) in _units(outputs, parameters).items():
-        activation = node.op if node.op in ACTIVATIONS else None
-        name, identity = f"layer {depth}", None
-        if scope and scope.kind == "layer":
-            name, identity = scope.name, first_weights.setdefault(scope, weight)
-            if _enclosing(node) is not scope:
-                name = f"{activation} after {name}"
-        z, slope = (node.recorded[1], node.local_grads[0]) if activation else (node.data, 1.0)
-        numbers = (z, node.data, slope, slope * grads.get(node, 0.0))
-        layer = found.setdefault((depth, name, activation, identity), {})
-        layer.setdefault(weight, []).append(numbers)
-
-    names, seen = Counter(key[1] for key in found), Counter[str]()
-    layers = []
-    for (depth, name, activation, _), units in sorted(found.items(), key=lambda item: item[0][0]):
-        # A model that branches on its input may use a unit for some samples only.
-        count = max(map(len, units.values()))
-        arrays = np.array([np.resize(rows, (count, 4)) for rows in units.values()])
-        seen[name] += 1
-        unique = f"{name} #{seen[name]}" if names[name] > 1 else name
-        layers.append(LayerProbe(unique, activation, depth, *np.moveaxis(arrays, 2, 0)))
-    return layers

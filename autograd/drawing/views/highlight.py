@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise
 from typing import Protocol
 
+from stepgrad.autograd.graph.paths import Routes
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.value import Value
 
@@ -49,10 +50,6 @@ def _node(snapshot: Snapshot, value: Value) -> Node:
 
 
 def _all_paths(snapshot: Snapshot, end: Node) -> frozenset[str]:
-    on_path, keys = {end}, {end.key, end.grad_key}
-    for node in snapshot.nodes[end.index :]:
-        if not on_path.isdisjoint(node.inputs):
-            on_path.add(node)
-            keys.add(node.key)
-            keys.update(node.edge_key(at) for at, x in enumerate(node.inputs) if x in on_path)
-    return frozenset(keys)
+    onward = Routes(snapshot, end).onward
+    edges = (edge for edges in onward.values() for edge in edges)
+    return frozenset([end.grad_key, *(node.key for node in onward), *(edge.key for edge in edges)])

@@ -12,9 +12,10 @@ from stepgrad.autograd.drawing.canvas.groups import Group, Mark, Pen, label, row
 from stepgrad.autograd.drawing.canvas.scene import Bounds, Number, Part, Point, Scene, Text
 from stepgrad.autograd.drawing.canvas.shapes import arrow, box
 from stepgrad.autograd.drawing.canvas.typeset import typeset
-from stepgrad.autograd.drawing.views.matrices import SIZE, Room, matrix, shape_of
+from stepgrad.autograd.drawing.views.matrices import SIZE, Room, matrix
 from stepgrad.autograd.drawing.views.options import Options, symbols
-from stepgrad.autograd.graph.blocks import Block, Grid, find_blocks
+from stepgrad.autograd.graph.blocks import Block, find_blocks
+from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation import tree
@@ -81,16 +82,16 @@ class _LayerView:
 
     # What each block holds
 
-    def _matrix(self, name: tree.Name, grid: Grid, kind: str, wide: bool = False) -> Group:
+    def _matrix(self, array: Array, kind: str, wide: bool = False) -> Group:
         has_numbers = self.options.numbers and (kind != "update" or self.rate)
         room = (self.room if wide else self.narrow) if has_numbers else None
         if kind == "grad":
-            return matrix(name.gradient, grid, kind, room)
-        return matrix(name, grid, "value", room, (self.rate or 0) * (kind == "update"))
+            return matrix(array.gradient, kind, room)
+        return matrix(array, "value", room, (self.rate or 0) * (kind == "update"))
 
     def _formulas(self, block: Block, kind: str) -> list[tree.Row]:
         z, w, b = map(block.name, "ZWB")
-        before, a, has_bias = block.input_name, block.output_name, bool(block.biases)
+        before, a, has_bias = block.input_name, block.output_name, len(block.parameters) > 1
         g, of_z, dz = activation(block.layer.activation, 20), tree.Brackets(z), z.gradient
         if kind == "value":
             return [
@@ -119,10 +120,10 @@ class _LayerView:
             lines = [self.options.say("operations", count=len(layer.nodes)), symbols(layer)]
             return stack([title, *(label(text, SIZE, style.MUTED) for text in lines)])
         formulas = stack([typeset(x, _PEN) for x in self._formulas(block, kind)], 6)
-        weights = self._matrix(block.name("W"), block.weights, kind, wide=True)
-        others = [self._matrix(block.name("B"), block.biases, kind)] if block.biases else []
+        w, *b = block.parameters
+        weights, others = self._matrix(w, kind, wide=True), [self._matrix(x, kind) for x in b]
         if kind != "update":
-            others.append(self._matrix(block.name("Z"), block.sums, kind))
+            others.append(self._matrix(block.sums, kind))
         if self.options.numbers and len(self.blocks) > 2:  # narrower, so that all fit on a slide
             return stack([title, formulas, weights, row(others, 20, top=True)], 9)
         return stack([title, formulas, row([weights, *others], 22, top=True)], 9)
@@ -135,10 +136,8 @@ class _LayerView:
         first = self.blocks[0]
         assert first
         inputs = first.inputs
-        links = [self._matrix(first.input_name, inputs, kind) if inputs else Group(0, 0)]
-        return links + [
-            self._matrix(b.output_name, b.outputs, kind) if b else Group(0, 0) for b in self.blocks
-        ]
+        links = [self._matrix(inputs, kind) if inputs.rows else Group(0, 0)]
+        return links + [self._matrix(b.outputs, kind) if b else Group(0, 0) for b in self.blocks]
 
     # Where it goes
 
@@ -203,7 +202,7 @@ class _LayerView:
                 tail, tip = ends if kind == "value" else ends[::-1]
                 name = feeder.output_name.gradient if kind == "grad" else feeder.output_name
                 self.scene.edges.append(
-                    (tail, tip, f"{name} {shape_of(feeder.outputs)}", kind == "grad")
+                    (tail, tip, f"{name} {feeder.outputs.shape}", kind == "grad")
                 )
 
     def _add_block(self, block: Block, kind: str, bounds: Bounds, body: Group) -> None:
@@ -214,7 +213,7 @@ class _LayerView:
         lines = [title]
         if block.layer.neurons:
             lines += map(math_text, self._formulas(block, kind))
-            lines.append(f"{block.name('W')} {shape_of(block.weights)}")
+            lines.append(f"{block.name('W')} {block.parameters[0].shape}")
         self.scene.nodes[block.key(kind)] = lines, "result"
 
     def _add_panel(
@@ -237,7 +236,7 @@ class _LayerView:
             if block is None or not block.layer.neurons:
                 continue
             kept = tree.row(tree.Function(self.options.say("keep")), " ", block.name("Z"))
-            letters = "WB" if block.biases else "W"
+            letters = "WB"[: len(block.parameters)]
             gradients = tree.joined(",", [block.name(x).gradient for x in letters])
             for above, below, text in (("value", "grad", kept), ("grad", "update", gradients)):
                 if above in self.rows and below in self.rows:

@@ -14,9 +14,8 @@ from stepgrad.autograd.drawing.canvas.groups import (
 )
 from stepgrad.autograd.drawing.canvas.scene import Number
 from stepgrad.autograd.drawing.canvas.typeset import typeset
-from stepgrad.autograd.graph.blocks import Grid
+from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.snapshot import Node
-from stepgrad.autograd.notation.tree import Math
 
 SIZE = 18
 
@@ -28,15 +27,12 @@ class Room(NamedTuple):
     columns: int
 
 
-def shape_of(grid: Grid) -> str:
-    return f"{len(grid)}×{len(grid[0])}"
-
-
-def matrix(name: Math, grid: Grid, kind: Any, room: Room | None, rate: float = 0) -> Group:
+def matrix(array: Array, kind: Any, room: Room | None, rate: float = 0) -> Group:
     """`kind` is "value" or "grad". With `rate`, the values after a step against the gradient."""
     colour = style.FORWARD if kind == "value" else style.BACKWARD
-    title = typeset(name, Pen(SIZE + 2, colour, bold=True, anchor="middle"))
-    heading = [title, label(shape_of(grid), SIZE, style.MUTED)]
+    grid = array.grid
+    title = typeset(array.name, Pen(SIZE + 2, colour, bold=True, anchor="middle"))
+    heading = [title, label(array.shape, SIZE, style.MUTED)]
     if room is None:
         return stack(heading)
     height, width = _shown(len(grid), room.rows), _shown(len(grid[0]), room.columns)

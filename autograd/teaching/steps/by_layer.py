@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
-from stepgrad.autograd.graph.blocks import Block, Grid, find_blocks
+from stepgrad.autograd.graph.blocks import Block, find_blocks
+from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.network import Network, Sample
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Stretch
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
-    TRANSPOSED,
     Brackets,
     Equation,
     Function,
@@ -32,7 +32,6 @@ from stepgrad.autograd.teaching.steps.networks import (
     grad_keys,
     loss_step,
     sample_names,
-    slope,
     value_keys,
 )
 from stepgrad.autograd.teaching.steps.step import Phase, Step, sentences
@@ -40,56 +39,30 @@ from stepgrad.autograd.teaching.steps.step import Phase, Step, sentences
 WHOLE = 5  # a matrix with more rows or columns shows its first ones, dots, and its last
 
 
-class Array(NamedTuple):
-    """A matrix with its name. `nodes` are those whose values or gradients it holds."""
+def _is_whole(array: Array) -> bool:
+    return max(len(array.rows), len(array.rows[0])) <= WHOLE
 
-    name: Math
-    rows: list[list[float]]
-    nodes: Sequence[Node] = ()
 
-    @property
-    def transposed(self) -> "Array":
-        return Array(row(self.name, TRANSPOSED), [list(x) for x in zip(*self.rows, strict=True)])
+def _matrix(array: Array, write: Callable[[float], Number] = Number) -> Matrix:
+    def cell(i: int | None, j: int | None) -> Math:
+        if i is None:
+            return "⋱" if j is None else "⋮"
+        return "⋯" if j is None else write(array.rows[i][j])
 
-    @property
-    def is_whole(self) -> bool:
-        return max(len(self.rows), len(self.rows[0])) <= WHOLE
-
-    def matrix(self, write: Callable[[float], Number] = Number) -> Matrix:
-        height, width = len(self.rows), len(self.rows[0])
-
-        def cell(i: int | None, j: int | None) -> Math:
-            if i is None:
-                return "⋱" if j is None else "⋮"
-            return "⋯" if j is None else write(self.rows[i][j])
-
-        cells = tuple(tuple(cell(i, j) for j in _shown(width, 2)) for i in _shown(height, 3))
-        return Matrix(cells, f"{height}×{width}")
+    down, across = _shown(len(array.rows), 3), _shown(len(array.rows[0]), 2)
+    return Matrix(tuple(tuple(cell(i, j) for j in across) for i in down), array.shape)
 
 
 def _shown(count: int, first: int) -> Sequence[int | None]:
     return range(count) if count <= WHOLE else [*range(first), None, count - 1]
 
 
-def _array(name: Name, grid: Grid, number: Callable[[Node], float]) -> Array:
-    rows = [[number(node) for node in nodes] for nodes in grid]
-    return Array(name, rows, [node for nodes in grid for node in nodes])
-
-
-def _values(name: Name, grid: Grid) -> Array:
-    return _array(name, grid, lambda node: node.data)
-
-
-def _grads(name: Name, grid: Grid) -> Array:
-    return _array(name.gradient, grid, lambda node: node.grad)
-
-
 def _equation(result: Array, part: Part, *formula: Array | str, symbols: Math = "") -> Equation:
     """`formula` is written twice, by names and then in numbers."""
     names = symbols or row(*(x if isinstance(x, str) else x.name for x in formula))
-    numbers = row(*(x.replace(" ", "·") if isinstance(x, str) else x.matrix() for x in formula))
-    can_be_worked = all(x.is_whole for x in (result, *formula) if isinstance(x, Array))
-    matrix = Marked(part, result.matrix(answer if formula and can_be_worked else Number))
+    numbers = row(*(x.replace(" ", "·") if isinstance(x, str) else _matrix(x) for x in formula))
+    can_be_worked = all(_is_whole(x) for x in (result, *formula) if isinstance(x, Array))
+    matrix = Marked(part, _matrix(result, answer if formula and can_be_worked else Number))
     if not formula:
         return equation("", result.name, matrix)
     says_more = len(formula) > 1  # else the numbers would be the result's, or just shown
@@ -120,7 +93,7 @@ def layer_steps(network: Network, samples: Sequence[Sample], say: Words) -> Iter
     output = network.snapshot.output
     given = story.given(blocks)
     # Leaves that enter further on, such as a recurrent network's later inputs, are given too.
-    leaves = [x for block in blocks for nodes in block.inputs for x in nodes if not x.rule]
+    leaves = [x for block in blocks for x in block.inputs.nodes if not x.rule]
     yield replace(given, settles=[*given.settles, *value_keys(leaves)])
     for block in blocks:
         yield from story.forward(block)
@@ -158,26 +131,18 @@ class _Story:
     # Forward
 
     def given(self, blocks: Sequence[Block]) -> Step:
-        grid = blocks[0].inputs
-        data = [_values(blocks[0].input_name, grid)] if grid else []
-        parts: list[Any] = [(x, _equation(x, "value")) for x in data]
-        for block in blocks:
-            if block.layer.neurons:
-                parts += [(array, None) for array in self._parameters(block, _values)]
+        parts: list[Any] = [(x, _equation(x, "value")) for x in [blocks[0].inputs] if x.rows]
+        parts += [(array, None) for block in blocks for array in block.parameters]
         return _step("start", self.say("given"), None, self.note, *parts)
 
-    def _parameters(self, block: Block, read: Callable[[Name, Grid], Array]) -> list[Array]:
-        grids = {"W": block.weights, "B": block.biases}
-        return [read(block.name(letter), grid) for letter, grid in grids.items() if grid]
-
     def forward(self, block: Block) -> Iterator[Step]:
-        a = _values(block.output_name, block.outputs)
+        a = block.outputs
         if not block.layer.neurons:
             title = self._title("between_forward", block)
             yield _step("forward", title, block, "", (a, _equation(a, "value")))
             return
-        z, before = _values(block.name("Z"), block.sums), _values(block.input_name, block.inputs)
-        w, *b = self._parameters(block, _values)
+        z, before = block.sums, block.inputs
+        w, *b = block.parameters
         # Where only some neurons have a bias there is no B, and W A alone would not give Z.
         has_formula = bool(b) or not any(neuron.bias for neuron in block.layer.neurons)
         formula: list[Any] = [w, " ", before, *(["+", *b] if b else [])] if has_formula else []
@@ -189,19 +154,17 @@ class _Story:
             shown = _equation(a, "value", z, symbols=row(g, Brackets(z.name)))
             note = self.say("each_note")
         else:
-            shown, note = (
-                equation("", a.name, z.name, a.matrix(), hint=1, repeats=True),
-                self.say("linear_note"),
-            )
+            shown = equation("", a.name, z.name, _matrix(a), hint=1, repeats=True)
+            note = self.say("linear_note")
         yield _step("forward", self._title("layer_activation", block), block, note, (a, shown))
 
     # Backward
 
     def _with_rest(
-        self, result: Array, grid: Grid, own: set[Node], *formula: Array | str
+        self, result: Array, own: set[Node], *formula: Array | str
     ) -> tuple[tuple[Array, Equation], str]:
         """The formula covers the uses in `own`; what other uses contribute is added as R."""
-        rest = [[self.uses.rest(node, own) for node in nodes] for nodes in grid]
+        rest = [[self.uses.rest(node, own) for node in nodes] for nodes in result.grid]
         note = ""
         if any(x is not None for numbers in rest for x in numbers):
             r = Array(Name("R"), [[x or 0.0 for x in numbers] for numbers in rest])
@@ -213,31 +176,28 @@ class _Story:
         return (result, _equation(result, "contribution", *formula)), note
 
     def backward(self, block: Block) -> Iterator[Step]:
-        da = _grads(block.output_name, block.outputs)
+        da = block.outputs.gradient
         if not self.known.issuperset(da.nodes):
-            title = self.say(
-                "back_to", name=math_text(_values(block.output_name, block.outputs).name)
-            )
+            title = self.say("back_to", name=math_text(block.output_name))
             note = self.say("d_note", name=self.snapshot.output.name)
             yield _step("backward", title, block, note, (da, self._from_loss(da)))
         if not block.layer.neurons:
             return
         own = {node for call in block.calls for node in call.nodes}
-        dz = _grads(block.name("Z"), block.sums)
+        dz = block.sums.gradient
         yield self._delta(block, da, dz, own)
         yield self._weights(block, dz, own)
-        grid = block.inputs
-        before, w = _grads(block.input_name, grid), _values(block.name("W"), block.weights)
-        part, note = self._with_rest(before, grid, own, w.transposed, " ", dz)
+        before, w = block.inputs.gradient, block.parameters[0]
+        part, note = self._with_rest(before, own, w.transposed, " ", dz)
         self.known.update(before.nodes)
         yield _step("backward", self._title("layer_inputs", block), block, note, part)
 
     def _from_loss(self, da: Array) -> Equation:
-        if self.loss and da.is_whole and list(da.nodes) == self.outputs:
+        if self.loss and _is_whole(da) and da.nodes == self.outputs:
             formulas = [self.loss.partial(node, node.grad) for node in da.nodes]
             cells = tuple((formula.symbols,) for formula in formulas if formula)
             if len(cells) == len(formulas):
-                numbers = da.matrix(answer)
+                numbers = _matrix(da, answer)
                 symbols = Matrix(cells, numbers.shape)
                 return equation("", da.name, symbols, Marked("contribution", numbers))
         return _equation(da, "contribution")
@@ -246,36 +206,35 @@ class _Story:
         title = self._title("layer_delta", block)
         if not block.layer.activation:
             shown = equation(
-                "", dz.name, da.name, Marked("contribution", dz.matrix()), hint=1, repeats=True
+                "", dz.name, da.name, Marked("contribution", _matrix(dz)), hint=1, repeats=True
             )
             return _step("backward", title, block, self.say("linear_note"), (dz, shown))
         by_row = zip(*(call.neurons for call in block.calls), strict=True)
-        z = _values(block.name("Z"), block.sums)
-        name = row(self._activation(block), "′", Brackets(z.name))
-        slopes = Array(name, [[slope(neuron) for neuron in neurons] for neurons in by_row])
+        name = row(self._activation(block), "′", Brackets(block.name("Z")))
+        slopes = Array(name, [[neuron.slope for neuron in neurons] for neurons in by_row])
         # A neuron without an activation is its own output, so dA already holds all its uses.
         linear = [n.z for call in block.calls for n in call.neurons if n.a is n.z]
         own = own.union(*(self.snapshot.users[node] for node in linear))
-        part, note = self._with_rest(dz, block.sums, own, da, "⊙", slopes)
+        part, note = self._with_rest(dz, own, da, "⊙", slopes)
         note = sentences(self.say("hadamard_note"), note)
         return _step("backward", title, block, note, part, (slopes, None))
 
     def _weights(self, block: Block, dz: Array, own: set[Node]) -> Step:
-        dw, *db = self._parameters(block, _grads)
-        before = _values(block.input_name, block.inputs)
-        found = [self._with_rest(dw, block.weights, own, dz, " ", before.transposed)]
+        dw, *db = (array.gradient for array in block.parameters)
+        before = block.inputs
+        found = [self._with_rest(dw, own, dz, " ", before.transposed)]
         if db and len(block.calls) > 1:
             sums = Array(row(Function("Σ"), " ", dz.name), [[sum(x)] for x in dz.rows])
-            found.append(self._with_rest(db[0], block.biases, own, sums))
+            found.append(self._with_rest(db[0], own, sums))
         elif db:
-            found.append(self._with_rest(db[0], block.biases, own, dz))
+            found.append(self._with_rest(db[0], own, dz))
         parts, notes = zip(*found, strict=True)
         title = self._title("layer_weights", block)
         sum_note = self.say("row_sum_note") if db and len(block.calls) > 1 else ""
         return _step("backward", title, block, sentences(sum_note, *notes), *parts)
 
     def summary(self, blocks: Sequence[Block]) -> Step:
-        arrays = [x for b in blocks if b.layer.neurons for x in self._parameters(b, _grads)]
+        arrays = [array.gradient for block in blocks for array in block.parameters]
         parts = [(x, _equation(x, "result") if at < 6 else None) for at, x in enumerate(arrays)]
         more = self.say("more", count=len(arrays) - 6) if len(arrays) > 6 else ""
         title = self.say("gradients", name=self.snapshot.output.name)

@@ -27,7 +27,6 @@ from stepgrad.autograd.teaching.steps.networks import (
     grad_keys,
     loss_step,
     sample_names,
-    slope,
     value_keys,
 )
 from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_step, sentences
@@ -204,7 +203,7 @@ class _Story:
         edges = [edge for edge in a.edges if edge.source is z]
         if neuron.activation != "g" and len(edges) == 1:
             return local_equation(edges[0], Operation(a, self.names), self.names, self.say)
-        local = slope(neuron)
+        local = neuron.slope
         formula = Stretch(a, self.names).partial(z, local)
         left = Marked("local", derivative(self.names[a], self.names[z]))
         result = Marked("local", answer(local) if formula else Number(local))
@@ -214,7 +213,7 @@ class _Story:
         z, a = neuron.z, neuron.a
         parts = [self._arrival(a)]
         if a is not z:
-            link = (a, derivative(self.names[a], self.names[z]), slope(neuron))
+            link = (a, derivative(self.names[a], self.names[z]), neuron.slope)
             parts.append(self._slope(neuron))
             parts.append(self._chain(self.say("chain_rule"), z, [link], set(neuron.nodes)))
         equations, notes = zip(*parts, strict=True)

@@ -94,11 +94,6 @@ def chain_link(upstream: Math, local: Math) -> Math:
     return row(operand(Marked("upstream", upstream)), "×", operand(Marked("local", local)))
 
 
-def contribution(edge: Edge) -> float:
-    """What the backward pass adds to the source's gradient along `edge`."""
-    return edge.target.grad * edge.local if edge.target.reached and edge.is_open else 0.0
-
-
 class _BackwardPass:
     """Follows the engine's order, so each running sum is the one that the engine held."""
 
@@ -112,7 +107,7 @@ class _BackwardPass:
         source, target, say = edge.source, edge.target, self.say
         self.counts[source] += 1
         count, uses = self.counts[source], len(self.snapshot.users[source])
-        before, added = self.sums.get(source, 0.0), contribution(edge)
+        before, added = self.sums.get(source, 0.0), edge.contribution
         after = self.sums[source] = source.grad if count == uses else before + added
 
         local, kink_note = local_equation(edge, operation, self.names, say)

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from heapq import heappop, heappush
-from itertools import count, islice
-from math import inf, isfinite, log, log10, prod
-from typing import Any
+from itertools import islice
+from math import isfinite, log10
 
 from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.graph.network import Network
+from stepgrad.autograd.graph.paths import Routes, product
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
@@ -52,58 +51,16 @@ class Paths:
     def __init__(self, snapshot: Snapshot, wrt: Value, say: Words) -> None:
         self._snapshot, self._wrt, self._say = snapshot, wrt, say
         self._end = None if wrt.role == "constant" else snapshot.node_of.get(wrt)
-        # For each node that leads to `wrt`: its edges that do, and the log of its largest product.
-        self._onward: dict[Node, list[Edge]] = {}
-        self._best: dict[Node, float] = {}
-        if self._end:
-            self._onward[self._end], self._best[self._end] = [], 0.0
-            for node in snapshot.nodes[self._end.index + 1 :]:
-                if any(x in self._best for x in node.inputs):
-                    self._onward[node] = [e for e in node.edges if e.source in self._best]
-                    self._best[node] = max(map(self._promise, self._onward[node]))
-        self.count = self._count()
+        self._routes = Routes(snapshot, self._end)
+        self.count = self._routes.count
         self.total = self._end.grad if self._end else 0.0
         if not isfinite(self.total):
             grad(snapshot.output.value, [wrt])  # raises, naming the operation at fault
 
-    def _promise(self, edge: Edge) -> float:
-        return _log_size(edge.local) + self._best[edge.source]
-
-    def _count(self) -> int:
-        # Counts can have thousands of digits, so each is dropped as soon as it is passed on.
-        arriving = Counter({self._snapshot.output: 1})
-        for node, edges in reversed(self._onward.items()):
-            ways = arriving.pop(node)
-            for edge in edges:
-                arriving[edge.source] += ways
-        return ways if self._onward else 0
-
     def __iter__(self) -> Iterator[Path]:
-        """Follow the most promising edge to the end, and keep each turn not taken for later."""
-        order = count()
-        # A trail is (last edge, the trail before it), so paths share their beginnings.
-        turns: list[tuple[float, int, float, Any]] = [(0.0, 0, 0.0, None)] if self.count else []
-        while turns:
-            *_, size, trail = heappop(turns)
-            node = trail[0].source if trail else self._snapshot.output
-            while node is not self._end:
-                first, *others = sorted(self._onward[node], key=self._promise, reverse=True)
-                for edge in others:
-                    rank = -(size + self._promise(edge))
-                    heappush(
-                        turns, (rank, next(order), size + _log_size(edge.local), (edge, trail))
-                    )
-                node, size, trail = first.source, size + _log_size(first.local), (first, trail)
-            yield self._path(trail)
-
-    def _path(self, trail: Any) -> Path:
-        edges: list[Edge] = []
-        while trail:
-            edge, trail = trail
-            edges.append(edge)
-        edges.reverse()
-        nodes = (self._snapshot.output.value, *(edge.source.value for edge in edges))
-        return Path(nodes, tuple(edge.local for edge in edges), _product(edges), tuple(edges))
+        for edges in self._routes.search():
+            nodes = (self._snapshot.output.value, *(edge.source.value for edge in edges))
+            yield Path(nodes, tuple(edge.local for edge in edges), product(edges), tuple(edges))
 
     def largest(self, count: int = PRINTED) -> list[Path]:
         return list(islice(self, count))
@@ -114,7 +71,7 @@ class Paths:
     def _landmarks(self) -> dict[Node, str]:
         """The nodes that have a name of their own, or a place in a network."""
         names = {node: node.name for node in self._snapshot.nodes if node.labelled}
-        if any(node.value.scope for node in self._onward):
+        if any(node.value.scope for node in self._routes.onward):
             for sample in Network(self._snapshot).samples:
                 names |= sample.names
         return names
@@ -156,19 +113,18 @@ class Paths:
         if is_cut := len(legs) > LONG:
             del legs[5:-5]
         symbols: list[Math] = [derivative(names[x[0].target], names[x[-1].source]) for x in legs]
-        numbers: list[Math] = [operand(Marked("local", Number(_product(leg)))) for leg in legs]
+        numbers: list[Math] = [operand(Marked("local", Number(product(leg)))) for leg in legs]
         if is_cut:
             symbols[5:5] = numbers[5:5] = ["⋯"]
-        caption, product = self._say("path", number=number), Number(path.product)
-        left, factors = (
-            joined("×", symbols or ["1"]),
-            joined("×", numbers) if len(legs) > 1 else None,
+        caption, result = self._say("path", number=number), Number(path.product)
+        factors = joined("×", numbers) if len(legs) > 1 else None
+        return equation(
+            caption, joined("×", symbols or ["1"]), factors, Marked("contribution", result)
         )
-        return equation(caption, left, factors, Marked("contribution", product))
 
     @cached_property
     def _uses(self) -> Counter[Node]:
-        return Counter(edge.source for edges in self._onward.values() for edge in edges)
+        return Counter(edge.source for edges in self._routes.onward.values() for edge in edges)
 
     def _legs(self, edges: Sequence[Edge]) -> list[list[Edge]]:
         """In a long path, one factor runs from landmark to landmark where no other route does."""
@@ -178,7 +134,7 @@ class Paths:
         legs: list[list[Edge]] = []
         never_forks = never_joins = False
         for edge in edges:
-            forks, joins = len(self._onward[edge.target]) > 1, self._uses[edge.source] > 1
+            forks, joins = len(self._routes.onward[edge.target]) > 1, self._uses[edge.source] > 1
             never_forks, never_joins = never_forks and not forks, never_joins and not joins
             if edge.target not in self._landmarks and (never_forks or never_joins):
                 legs[-1].append(edge)
@@ -194,15 +150,6 @@ class Paths:
 
     def _repr_html_(self) -> str:
         return step_html(self.step(), self._say)
-
-
-def _log_size(number: float) -> float:
-    return log(abs(number)) if number and isfinite(number) else -inf
-
-
-def _product(edges: Sequence[Edge]) -> float:
-    """A path that is switched off gives 0, even past an infinite derivative."""
-    return prod((e.local for e in edges), start=1.0) if all(e.is_open for e in edges) else 0.0
 
 
 def paths(output: Value, wrt: Value, lang: str = "en") -> Paths:

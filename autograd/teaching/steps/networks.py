@@ -3,12 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from stepgrad.autograd.graph.network import Sample
-from stepgrad.autograd.graph.neurons import NeuronCall
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
 from stepgrad.autograd.notation.formulas import Formula
 from stepgrad.autograd.notation.tree import Marked, Name, Number, answer, equation
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.steps.by_op import contribution
 from stepgrad.autograd.teaching.steps.step import Step
 
 
@@ -29,7 +27,7 @@ class Uses:
         self._by_source: dict[Node, dict[Node, list[Edge]]] = {}
 
     def edges(self, node: Node, outside: Collection[Node] = ()) -> Iterator[Edge]:
-        for user in dict.fromkeys(self._users[node]):
+        for user in dict.fromkeys(self._users.get(node, ())):  # shared constants have none
             if user in outside:
                 continue
             if user not in self._by_source:
@@ -41,16 +39,7 @@ class Uses:
     def rest(self, node: Node, own: Collection[Node]) -> float | None:
         """What reaches `node` from operations outside `own`; None if there are none."""
         edges = list(self.edges(node, own))
-        return sum(map(contribution, edges), 0.0) if edges else None
-
-
-def slope(neuron: NeuronCall) -> float:
-    """g'(z): the chain rule over the activation's own nodes, of which there is usually one."""
-    by_z = {neuron.z: 1.0}
-    for node in neuron.nodes[neuron.nodes.index(neuron.z) + 1 :]:
-        edges = [edge for edge in node.edges if edge.source in by_z and edge.is_open]
-        by_z[node] = sum((edge.local * by_z[edge.source] for edge in edges), 0.0)
-    return by_z[neuron.a]
+        return sum(edge.contribution for edge in edges) if edges else None
 
 
 def value_keys(nodes: Iterable[Node]) -> list[str]:

@@ -99,6 +99,12 @@ def test_every_equation_holds_and_the_picture_gets_filled_in(name, detail, sampl
     assert [key for key in walk.picture.numbers if last.state(key) != "final"] == []
 
 
+def test_a_hand_written_layer_takes_plain_numbers():
+    walk = explain(by_hand([0.5, -1.0]), detail="layer")
+    assert numbers(walk)["A[0]"].tolist() == [[0.5], [-1.0]]
+    assert check_arithmetic(walk.steps) >= 3
+
+
 def test_the_detail_suits_the_size():
     small, large = nn.MLP(2, [2, 1], seed=0), nn.MLP(2, [16, 16, 1], seed=0)
     batch = total(small([i, 1]) for i in range(3))
