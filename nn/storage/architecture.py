@@ -112,11 +112,8 @@ def build(description: Any, numbers: int) -> Module:
 
 
 def _least_numbers(kind: type[Module], arguments: dict[str, Any]) -> int:
-    sizes = [
-        whole_number(key, arguments[key])
-        for key in ("nin", "count", "nout", "size")
-        if key in arguments
-    ]
+    keys = [key for key in ("nin", "count", "nout", "size") if key in arguments]
+    sizes = [whole_number(key, arguments[key]) for key in keys]
     if kind in (RNNCell, LSTMCell):
         return sum(sizes) * sizes[-1]
     return prod(sizes) if sizes else 0

@@ -63,9 +63,7 @@ ACTIVATIONS = {
     "elu": torch.nn.ELU,
     "gelu": torch.nn.GELU,
     "silu": torch.nn.SiLU,
-    "softplus": lambda: torch.nn.Softplus(
-        threshold=40
-    ),  # the default cuts over too soon for float64
+    "softplus": lambda: torch.nn.Softplus(threshold=40),  # the default is too low for float64
     "tanh": torch.nn.Tanh,
     "sigmoid": torch.nn.Sigmoid,
     "sin": Sin,

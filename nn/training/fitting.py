@@ -128,7 +128,6 @@ def _orders(task: Task, shuffle: bool, seed: int | None) -> Callable[[int], Orde
 
 def _reseed_dropout(model: Module, seed: int) -> None:
     dropouts = [module for module in model.modules() if isinstance(module, Dropout)]
-    for dropout, own in zip(
-        dropouts, np.random.SeedSequence(seed).spawn(len(dropouts)), strict=True
-    ):
+    seeds = np.random.SeedSequence(seed).spawn(len(dropouts))
+    for dropout, own in zip(dropouts, seeds, strict=True):
         dropout.generator.bit_generator.state = np.random.PCG64(own).state

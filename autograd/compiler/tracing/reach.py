@@ -45,6 +45,7 @@ _GENERATOR_MAKERS = _words("Random RandomState default_rng Generator BitGenerato
 _MAKERS = ("__new__", "__init__", "__post_init__")
 _ANY_ATTRIBUTE = _words("getattr vars __dict__ __getattribute__ attrgetter methodcaller")
 _NOT_RUN_BY_A_PASS = _words("__init__ __post_init__ __new__ __repr__ __del__ __annotate_func__")
+_PLUMBING = _words("member_descriptor _tuplegetter _abc_data")  # Python puts these in a class
 
 _FIXED = {type(None), type(...), bool, int, float, complex, str, bytes, range, slice, object}
 _FIXED |= {type(NotImplemented)}
@@ -139,8 +140,12 @@ class Reach:
             self._add([owner], "")
             if kind is MethodType and not _is_generator(owner):
                 self._add([item.__func__], "")
-        elif kind is np.ufunc and "(vectorized)" not in item.__name__:
+        elif kind is np.vectorize:
+            self.calls.append(kind)
+            self._add([item.pyfunc], "")
+        elif kind is np.ufunc:  # one from `frompyfunc` holds the user's function
             self.calls.append(item)
+            self._add(gc.get_referents(item)[:1] if "(vectorized)" in item.__name__ else (), "")
         elif kind is BuiltinFunctionType or (callable(item) and _in_c(kind, but=_READABLE)):
             self._library(getattr(item, "__objclass__", item))
             self.names.add(getattr(item, "__name__", ""))
@@ -151,11 +156,10 @@ class Reach:
 
     def _library(self, item: Any) -> None:
         home, name = _home(item), getattr(item, "__name__", type(item).__name__)
-        hides_state = type(item) is np.ufunc or hasattr(item, "cache_info")
         outside = name in _OUTSIDE and not home.startswith("stepgrad.")
         if name in _GENERATOR_MAKERS and _package(home) in ("random", "numpy"):
             self.makes_generators = True
-        elif not _computes(home) or outside or hides_state:
+        elif not _computes(home) or outside or hasattr(item, "cache_info"):
             _refuse(name if home in ("", "builtins") else f"{home}.{name}")
         self.calls.append(item)
         self.names.add(name)
@@ -165,9 +169,7 @@ class Reach:
         if home in ("random", "numpy.random"):
             self._add([module.random], "")  # a method of the generator that it hides
         elif _is_users(home):
-            self.places.append(places.attributes(module, home))
-            for name, item in _state(vars(module)):
-                self._unmentioned[name].append(item)
+            self._attributes(module, home)
             return
         elif not _computes(home):
             _refuse(f"the module {home}")
@@ -185,8 +187,7 @@ class Reach:
                 self.places += [places.attribute(base, name) for name in own]
             else:
                 self.places.append(places.attributes(base, base.__name__))
-            for name, item in _state(own):
-                self._unmentioned[name].append(item)
+            self._hold(own)
             for name, item in own.items():
                 # Python calls the special methods, and stepgrad those that replace its own.
                 called = name.startswith("__") or any(name in vars(x) for x in {*ours} - {base})
@@ -195,7 +196,17 @@ class Reach:
 
     def _attributes(self, owner: Any, title: str) -> None:
         self.places.append(places.attributes(owner, title))
-        self._waiting += [(item, name) for name, item in _state(vars(owner))]
+        self._hold(vars(owner), now=not isinstance(owner, ModuleType))
+
+    def _hold(self, namespace: dict[str, Any], now: bool = False) -> None:
+        """What a class or a module holds is visited only once it is mentioned."""
+        for name, item in namespace.items():
+            if type(item) in _FIXED or name.startswith("__") or type(item).__name__ in _PLUMBING:
+                continue
+            if now:
+                self._waiting.append((item, name))
+            else:
+                self._unmentioned[name].append(item)
 
     def _function(self, function: FunctionType) -> None:
         code, home = function.__code__, _home(function)
@@ -277,9 +288,8 @@ def _computes(home: str) -> bool:
 
 
 def _is_users(home: str) -> bool:
-    return (
-        _package(home) not in _LIBRARIES and home.partition(".")[0] not in sys.stdlib_module_names
-    )
+    is_standard = home.partition(".")[0] in sys.stdlib_module_names
+    return _package(home) not in _LIBRARIES and not is_standard
 
 
 def _in_c(cls: type, but: Iterable[type] = ()) -> bool:
@@ -299,13 +309,6 @@ def _is_generator(item: Any) -> bool:
 
 def _may_hold_functions(item: Any) -> bool:
     return isinstance(item, (list, tuple, dict)) or (type(item) is np.ndarray and item.dtype == "O")
-
-
-def _state(namespace: dict[str, Any]) -> list[tuple[str, Any]]:
-    """Without what Python itself puts there, as for slots, named tuples and abstract methods."""
-    plumbing = ("member_descriptor", "_tuplegetter", "_abc_data")
-    held = [(name, x) for name, x in namespace.items() if type(x) not in _FIXED]
-    return [(name, x) for name, x in held if name[:2] != "__" and type(x).__name__ not in plumbing]
 
 
 def _is_added(name: str, item: Any) -> bool:

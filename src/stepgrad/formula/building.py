@@ -108,10 +108,8 @@ class _Reader:
             raise ValueError("the formula is empty")
         for self.tokens in statements:
             match syntax_tree(self.tokens):
-                case ast.Assign(targets=[ast.Name() as target], value=value) if self.is_name(
-                    target
-                ):
-                    result = self.define(self.token(target), self.evaluate(value))
+                case ast.Assign(targets=[ast.Name() as name], value=value) if self.is_name(name):
+                    result = self.define(self.token(name), self.evaluate(value))
                 case ast.Expr(value=value) if self.tokens is statements[-1]:
                     result = self.evaluate(value)
                 case ast.Expr():

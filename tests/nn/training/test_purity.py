@@ -336,6 +336,8 @@ def operation_that_reads_a_parameter():
 
 
 PURE += [
+    lambda: {"part": np.vectorize(lambda x: x.tanh(), otypes=[object])},
+    lambda: {"part": np.frompyfunc(lambda x: x.tanh(), 1, 1)},
     lambda: {"part": functools.partial(lambda args, x: args.k * x[0], argparse.Namespace(k=2))},
     lambda: op(guarded_sigmoid),
     lambda: {"part": lambda x: x[0] * np.random.default_rng(3).normal()},
@@ -382,6 +384,7 @@ def remembered(k):
         lambda: logging.getLogger().debug("") or 1,
         lambda: remembered(2),
         np.frompyfunc(lambda: random.random(), 0, 1),
+        np.vectorize(lambda: random.random()),
     ],
 )
 def test_jit_refuses_the_outside_world(number):
