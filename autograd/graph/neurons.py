@@ -81,7 +81,7 @@ def is_weighted_sum(value: Value) -> bool:
     """Whether it is the z of a neuron with a learned bias, which nothing bounds."""
     if value.op not in ("dot", *_SUMS):
         return False
-    snapshot = Snapshot(value, fold=False)
+    snapshot = Snapshot(value, fold=False, named=False)
     neuron = _weighted_sum(snapshot.output, snapshot)
     return bool(neuron and neuron.bias and neuron.bias.role == "parameter")
 

@@ -85,6 +85,14 @@ class Node:
         pairs = enumerate(zip(self.inputs, locals_, strict=True))
         return tuple(Edge(source, self, position, local) for position, (source, local) in pairs)
 
+    @cached_property
+    def edges_from(self) -> dict[Node, list[Edge]]:
+        """Its edges by their source, sorted once: a penalty has thousands."""
+        found: dict[Node, list[Edge]] = {}
+        for edge in self.edges:
+            found.setdefault(edge.source, []).append(edge)
+        return found
+
     @property
     def op(self) -> str | None:
         return self.rule.name if self.rule else None
@@ -114,7 +122,7 @@ class Snapshot:
     folded   how many + nodes were folded away
     """
 
-    def __init__(self, output: Value, fold: bool | None = None) -> None:
+    def __init__(self, output: Value, fold: bool | None = None, named: bool = True) -> None:
         if not isinstance(output, Value):
             raise TypeError(f"expected one Value, such as a loss, not {type(output).__name__}")
         order = topological_order(output)
@@ -126,7 +134,8 @@ class Snapshot:
             if value not in inner:
                 self._add(value, seen[value], grad, inner)
         self.output, self.folded = self.nodes[-1], len(inner)
-        _name(self.nodes)
+        if named:  # only what is shown needs names
+            _name(self.nodes)
 
     def _add(self, value: Value, data: float, grad: float, inner: set[Value]) -> None:
         rule, sources, recorded = value.rule, value.inputs, value.recorded if value.rule else ()
@@ -153,6 +162,11 @@ class Snapshot:
             for source in node.inputs:
                 users[source].append(node)
         return users
+
+    def leaving(self, node: Node, skip: Container[Node] = ()) -> list[Edge]:
+        """The edges from `node` to its users, but for those in `skip`."""
+        users = dict.fromkeys(self.users.get(node, ()))  # a stand-in for constants has none
+        return [edge for user in users if user not in skip for edge in user.edges_from[node]]
 
 
 def slopes(top: Node, between: Container[Node]) -> dict[Node, float]:

@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.functions import as_values, dot, total
-from stepgrad.autograd.graph.neurons import ACTIVATIONS, NeuronCall, is_weighted_sum
+from stepgrad.autograd.graph.neurons import ACTIVATIONS, NeuronCall
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.graph.stages import Stage, find_stages
 from stepgrad.autograd.machinery.modes import Mode, using
@@ -58,11 +57,8 @@ class Probe:
     loss: float | None  # the mean over the samples
     parameter_grads: dict[str, float]
     outputs: list[Value]  # of every sample
+    ends_in_sums: bool  # whether each of them is a neuron's z, which nothing bounds
     linear: bool  # whether nothing bends the numbers on their way from one weight to another
-
-    @property
-    def ends_in_sums(self) -> bool:
-        return is_weighted_sum(self.outputs[0]) and len({x.op for x in self.outputs}) == 1
 
     @property
     def main_path(self) -> list[LayerProbe]:
@@ -106,7 +102,7 @@ def probe(
     with Scope("loss", "loss"):
         signs = random.Random(0).choices([-1.0, 1.0], k=len(outputs))
         cost = total(map(loss, predictions, targets)) if loss else dot(outputs, signs)
-    snapshot = Snapshot(as_values([cost])[0], fold=False)
+    snapshot = Snapshot(as_values([cost])[0], fold=False, named=False)
     stages = find_stages(snapshot, set(outputs))
     if not stages:
         raise ValueError("the model's outputs do not depend on its parameters")
@@ -115,12 +111,14 @@ def probe(
         seen[name := stage.name] += 1
         layers.append(_measure(f"{name} #{seen[name]}" if names[name] > 1 else name, stage))
     nodes = {name: snapshot.node_of.get(value) for name, value in model.named_parameters()}
+    calls = (call for stage in stages for unit in stage.units.values() for call in unit)
     return Probe(
         layers,
         snapshot.output.data / len(rows) if loss else None,
         {name: node.grad / len(rows) if node else 0.0 for name, node in nodes.items()},
         outputs,
-        not branches.looked and _is_linear(outputs, set(model.parameters())),
+        {n.z.value for n in calls if n.bias}.issuperset(outputs),
+        not branches.looked and _is_linear(snapshot),
     )
 
 
@@ -140,7 +138,9 @@ def _measure(name: str, stage: Stage) -> LayerProbe:
 def _bend(call: NeuronCall) -> Node | None:
     """The tanh of 1.7 * tanh(z / 2), but not the sigmoid of z * sigmoid(z)."""
     chain = call.nodes[call.nodes.index(call.z) :]
-    if any(x in chain[:at] for at, node in enumerate(chain[1:]) for x in node.inputs):
+    if len(chain) > 2 and any(
+        x in chain[:at] for at, node in enumerate(chain[1:]) for x in node.inputs
+    ):
         return None
     return next((node for node in chain[1:] if node.op in ACTIVATIONS), None)
 
@@ -159,25 +159,27 @@ def _sample(rows: Rows, targets: Rows, samples: int) -> tuple[list[Any], list[An
     return as_samples(rows[chosen]), as_samples(targets[chosen])
 
 
-def _is_linear(outputs: list[Value], parameters: set[Value]) -> bool:
-    weighted: set[Value] = set()  # the results that a parameter has had a part in
-    bent: set[Value] = set()
-    for node in topological_order(total(outputs)):
-        inputs = node.inputs
+def _is_linear(snapshot: Snapshot) -> bool:
+    parameters = {node for node in snapshot.nodes if node.role == "parameter"}
+    weighted: set[Node] = set()  # the results that a parameter has had a part in
+    bent: set[Node] = set()
+    for node in snapshot.nodes:
+        inputs, kind = node.inputs, node.value.scope and node.value.scope.kind
+        if kind == "loss":
+            break
         if not bent.isdisjoint(inputs):
             if not parameters.isdisjoint(inputs):
                 return False
             bent.add(node)
-        elif not weighted.isdisjoint(inputs) and _bends(node, weighted):
+        # Once trained, batch normalisation only scales and shifts.
+        elif kind != "batchnorm" and not weighted.isdisjoint(inputs) and _bends(node, weighted):
             bent.add(node)
         if not (weighted.isdisjoint(inputs) and parameters.isdisjoint(inputs)):
             weighted.add(node)
     return True
 
 
-def _bends(node: Value, weighted: set[Value]) -> bool:
-    if node.scope and node.scope.kind == "batchnorm":  # once trained, it only scales and shifts
-        return False
+def _bends(node: Node, weighted: set[Node]) -> bool:
     if node.op in ("mul", "dot"):
         half = len(node.inputs) // 2
         pairs = zip(node.inputs[:half], node.inputs[half:], strict=False)

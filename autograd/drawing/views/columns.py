@@ -107,20 +107,16 @@ def _neuron_unit(neuron: NeuronCall, sample: Sample) -> Unit:
     pairs = enumerate(zip(neuron.inputs, neuron.weights, strict=True))
     links = [Link(x, weight, neuron.edge_keys(j)) for j, (x, weight) in pairs]
     if neuron.bias:
-        links.append(Link(None, neuron.bias, _edges_from(neuron.bias, neuron.nodes)))
+        edges = (edge for x in neuron.nodes for edge in x.edges_from.get(neuron.bias, ()))
+        links.append(Link(None, neuron.bias, tuple(edge.key for edge in edges)))
     keys = tuple(node.key for node in neuron.nodes)
     return Unit(neuron.a, sample.name(neuron.a), keys, links, neuron)
 
 
 def _loss(network: Network, sample: Sample) -> Unit:
-    output, users = network.snapshot.output, network.snapshot.users
+    output, leaving = network.snapshot.output, network.snapshot.leaving
     used = {x for layer in sample.layers for x in layer.inputs}
     ends = [x for layer in sample.layers for x in layer.outputs if x not in used]
-    links = [Link(x, None, _edges_from(x, users[x])) for x in ends]
+    links = [Link(x, None, tuple(edge.key for edge in leaving(x))) for x in ends]
     keys = [node.key for node in network.rest[-200:]]
     return Unit(output, output.name, tuple(keys or [output.key]), links)
-
-
-def _edges_from(source: Node, users: Sequence[Node]) -> tuple[str, ...]:
-    keys = (x.edge_key(at) for x in users for at, each in enumerate(x.inputs) if each is source)
-    return tuple(dict.fromkeys(keys))

@@ -39,7 +39,7 @@ def highlighted(snapshot: Snapshot, highlight: Highlight) -> frozenset[str]:
         nodes = [_node(snapshot, value) for value in path.nodes]
         keys.update(node.key for node in nodes)
         for target, source in pairwise(nodes):
-            keys.update(edge.key for edge in target.edges if edge.source is source)
+            keys.update(edge.key for edge in target.edges_from.get(source, ()))
     return frozenset(keys)
 
 

@@ -27,13 +27,7 @@ from stepgrad.autograd.notation.tree import (
     row,
 )
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.steps.networks import (
-    Uses,
-    grad_keys,
-    loss_step,
-    sample_names,
-    value_keys,
-)
+from stepgrad.autograd.teaching.steps.networks import from_elsewhere, loss_step, sample_names
 from stepgrad.autograd.teaching.steps.step import Phase, Step, sentences
 
 WHOLE = 5  # a matrix with more rows or columns shows its first ones, dots, and its last
@@ -73,9 +67,9 @@ def _step(phase: Phase, title: str, block: Block | None, note: str, *parts: Any)
     """Each of `parts` is an array that this step computes, and its equation."""
     import numpy as np
 
-    nodes = [node for array, _ in parts for node in array.nodes]
-    keys = grad_keys(nodes) if phase == "backward" else value_keys(nodes)
-    blocks = [block.key("grad" if phase == "backward" else "value")] if block else []
+    back = phase == "backward"
+    keys = [x.grad_key if back else x.value_key for array, _ in parts for x in array.nodes]
+    blocks = [block.key("grad" if back else "value")] if block else []
     return Step(
         phase,
         title,
@@ -93,8 +87,8 @@ def layer_steps(network: Network, samples: Sequence[Sample], say: Words) -> Iter
     output = network.snapshot.output
     given = story.given(blocks)
     # Leaves that enter further on, such as a recurrent network's later inputs, are given too.
-    leaves = [x for block in blocks for x in block.inputs.nodes if not x.rule]
-    yield replace(given, settles=[*given.settles, *value_keys(leaves)])
+    leaves = [x.value_key for block in blocks for x in block.inputs.nodes if not x.rule]
+    yield replace(given, settles=[*given.settles, *leaves])
     for block in blocks:
         yield from story.forward(block)
     if output not in samples[0].outputs:
@@ -107,7 +101,7 @@ def layer_steps(network: Network, samples: Sequence[Sample], say: Words) -> Iter
 
 class _Story:
     def __init__(self, network: Network, samples: Sequence[Sample], say: Words) -> None:
-        self.snapshot, self.uses, self.say = network.snapshot, Uses(network.snapshot), say
+        self.snapshot, self.say = network.snapshot, say
         self.known: set[Node] = set()  # the nodes whose gradients have been shown
         self.note, self.loss = "", None
         if len(network.samples) == 1:
@@ -164,7 +158,7 @@ class _Story:
         self, result: Array, own: set[Node], *formula: Array | str
     ) -> tuple[tuple[Array, Equation], str]:
         """The formula covers the uses in `own`; what other uses contribute is added as R."""
-        rest = [[self.uses.rest(node, own) for node in nodes] for nodes in result.grid]
+        rest = [[from_elsewhere(self.snapshot, x, own) for x in nodes] for nodes in result.grid]
         note = ""
         if any(x is not None for numbers in rest for x in numbers):
             r = Array(Name("R"), [[x or 0.0 for x in numbers] for numbers in rest])

@@ -1,6 +1,7 @@
 """The walkthrough of one sample, neuron by neuron."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.neurons import NeuronCall
@@ -22,16 +23,12 @@ from stepgrad.autograd.notation.tree import (
 )
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.by_op import chain_link, forward_equation, local_equation
-from stepgrad.autograd.teaching.steps.networks import (
-    Uses,
-    grad_keys,
-    loss_step,
-    sample_names,
-    value_keys,
-)
+from stepgrad.autograd.teaching.steps.networks import from_elsewhere, loss_step, sample_names
 from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_step, sentences
 
 TERMS = 6  # a longer sum is cut short with dots, and a neuron lists no more of its weights
+
+Worked = tuple[Equation, str]  # with its note
 
 
 def count_neuron_steps(sample: Sample) -> int:
@@ -67,7 +64,7 @@ def _sum(terms: Sequence[Math]) -> Math:
 
 class _Story:
     def __init__(self, network: Network, sample: Sample, say: Words) -> None:
-        self.snapshot, self.uses, self.say = network.snapshot, Uses(network.snapshot), say
+        self.snapshot, self.say = network.snapshot, say
         self.names = sample_names(self.snapshot, sample)
         self.loss = Stretch(self.snapshot.output, self.names)
         self.inside = {node for layer in sample.layers for node in layer.nodes}
@@ -86,6 +83,23 @@ class _Story:
 
     def title(self, layer: LayerCall) -> str:
         return layer.name or self.say("between")
+
+    def _step(
+        self, title: str, parts: Sequence[Worked], nodes: Sequence[Node], lit: list[str], back: bool
+    ) -> Step:
+        """It works out the values of `nodes`, or going `back` their gradients."""
+        keys = [x.grad_key if back else x.value_key for x in nodes]
+        more = self.say("more", count=len(nodes) - TERMS) if len(nodes) > TERMS else ""
+        return Step(
+            "backward" if back else "forward",
+            title,
+            [shown for shown, _ in parts],
+            sentences(*(note for _, note in parts), more),
+            {"d" * back + str(self.names[x]): x.grad if back else x.data for x in nodes},
+            settles=keys,
+            highlight=[*lit, *keys],
+            subjects=[x.key for x in nodes if x.key in lit or not x.rule],
+        )
 
     # Forward
 
@@ -109,15 +123,8 @@ class _Story:
         if a is not z:
             equations.append(self._activation(neuron))
         lines = [key for j in range(len(pairs)) for key in neuron.edge_keys(j)]
-        return Step(
-            "forward",
-            say("neuron_forward", name=self.names[a]),
-            equations,
-            numbers={str(self.names[x]): x.data for x in (z, a)},
-            settles=value_keys([z, a]),
-            highlight=[a.key, *value_keys([z, a]), *lines],
-            subjects=[a.key],
-        )
+        title = say("neuron_forward", name=self.names[a])
+        return self._step(title, [(x, "") for x in equations], [z, a], [a.key, *lines], back=False)
 
     def _activation(self, neuron: NeuronCall) -> Equation:
         a, caption = neuron.a, self.say("activation")
@@ -132,27 +139,16 @@ class _Story:
         return equation(caption, self.names[node], *formula or (), result, hint=1)
 
     def through(self, layer: LayerCall) -> Step:
-        equations = [self._computed("", x) for x in layer.outputs[:TERMS]]
-        keys = [x.key for x in layer.outputs]
-        return Step(
-            "forward",
-            self.say("between_forward", name=self.title(layer)),
-            equations,
-            self._more(layer.outputs),
-            {str(self.names[x]): x.data for x in layer.outputs},
-            settles=value_keys(layer.outputs),
-            highlight=keys,
-            subjects=keys,
-        )
-
-    def _more(self, nodes: Sequence[Node]) -> str:
-        return self.say("more", count=len(nodes) - TERMS) if len(nodes) > TERMS else ""
+        title, nodes = self.say("between_forward", name=self.title(layer)), layer.outputs
+        parts = [(self._computed("", x), "") for x in nodes[:TERMS]]
+        keys = [x.key for x in nodes]
+        return replace(self._step(title, parts, nodes, keys, back=False), highlight=keys)
 
     # Backward
 
     def _chain(
         self, caption: str, node: Node, links: Sequence[tuple[Node, Math, float]], own: set[Node]
-    ) -> tuple[Equation, str]:
+    ) -> Worked:
         """A gradient as a sum over `links`: (upstream node, local derivative's symbol, its number).
 
         The uses of `node` outside `own` are added as one more term, R.
@@ -160,7 +156,7 @@ class _Story:
         symbols = [chain_link(self.gradient(upstream), local) for upstream, local, _ in links]
         numbers = [chain_link(Number(up.grad), Number(local)) for up, _, local in links]
         by_hand = sum(rounded(up.grad) * rounded(local) for up, _, local in links)
-        if (rest := self.uses.rest(node, own)) is not None:
+        if (rest := from_elsewhere(self.snapshot, node, own)) is not None:
             symbols.append(Name("R"))
             numbers.append(operand(Number(rest)))
             by_hand += rounded(rest)
@@ -169,7 +165,7 @@ class _Story:
         note = "" if rest is None else self.say("other_uses_note")
         return equation(caption, self.gradient(node), *sides, hint=1), note
 
-    def _arrival(self, node: Node) -> tuple[Equation, str]:
+    def _arrival(self, node: Node) -> Worked:
         """The gradient of a neuron's output or of an input, from all that uses it."""
         if feeds := self.feeds.get(node):
             links = [(n.z, self.symbol(n.weights[j]), n.weights[j].data) for n, j in feeds]
@@ -181,27 +177,18 @@ class _Story:
         caption = self.say("from_loss" if feeds_loss else "gradient")
         return equation(caption, self.gradient(node), *formula or (), result), ""
 
-    def _lines_from(self, node: Node) -> list[str]:
-        return [edge.key for edge in self.uses.edges(node)]
+    def _with_lines(self, *nodes: Node) -> list[str]:
+        return [x.key for x in nodes] + [
+            edge.key for x in nodes for edge in self.snapshot.leaving(x)
+        ]
 
     def arrivals(self, title: str, nodes: Sequence[Node]) -> Step:
-        equations, notes = zip(*map(self._arrival, nodes[:TERMS]), strict=True)
-        keys = [x.key for x in nodes]
-        return Step(
-            "backward",
-            title,
-            equations,
-            sentences(*notes, self._more(nodes)),
-            {f"d{self.names[x]}": x.grad for x in nodes},
-            settles=grad_keys(nodes),
-            highlight=[*keys, *grad_keys(nodes), *(k for x in nodes for k in self._lines_from(x))],
-            subjects=keys,
-        )
+        parts = [self._arrival(x) for x in nodes[:TERMS]]
+        return self._step(title, parts, nodes, self._with_lines(*nodes), back=True)
 
-    def _slope(self, neuron: NeuronCall) -> tuple[Equation, str]:
+    def _slope(self, neuron: NeuronCall) -> Worked:
         z, a = neuron.z, neuron.a
-        edges = [edge for edge in a.edges if edge.source is z]
-        if neuron.activation != "g" and len(edges) == 1:
+        if neuron.activation != "g" and len(edges := a.edges_from[z]) == 1:
             return local_equation(edges[0], Operation(a, self.names), self.names, self.say)
         local = neuron.slope
         formula = Stretch(a, self.names).partial(z, local)
@@ -211,22 +198,14 @@ class _Story:
 
     def delta(self, neuron: NeuronCall) -> Step:
         z, a = neuron.z, neuron.a
-        parts = [self._arrival(a)]
+        shown, note = self._arrival(a)
+        parts = [(shown, sentences(note, self.say("linear_note") if a is z else ""))]
         if a is not z:
             link = (a, derivative(self.names[a], self.names[z]), neuron.slope)
             parts.append(self._slope(neuron))
             parts.append(self._chain(self.say("chain_rule"), z, [link], set(neuron.nodes)))
-        equations, notes = zip(*parts, strict=True)
-        return Step(
-            "backward",
-            self.say("neuron_delta", name=self.names[a]),
-            equations,
-            sentences(*notes, self.say("linear_note") if a is z else ""),
-            {f"d{self.names[x]}": x.grad for x in (a, z)},
-            settles=grad_keys([a, z]),
-            highlight=[a.key, *grad_keys([a, z]), *self._lines_from(a)],
-            subjects=[a.key],
-        )
+        title = self.say("neuron_delta", name=self.names[a])
+        return self._step(title, parts, [a, z], self._with_lines(a), back=True)
 
     def weights(self, neuron: NeuronCall) -> Step:
         links: dict[Node, list[tuple[Node, Math, float]]] = {}
@@ -237,17 +216,6 @@ class _Story:
         learned = [x for x in links if x.role != "constant"]
         listed = learned if len(learned) <= TERMS else [*learned[: TERMS - 1], learned[-1]]
         caption, own = self.say("chain_rule"), set(neuron.nodes)
-        equations, notes = zip(
-            *(self._chain(caption, x, links[x], own) for x in listed), strict=True
-        )
-        keys = [x.key for x in learned]
-        return Step(
-            "backward",
-            self.say("neuron_weights", name=self.names[neuron.a]),
-            equations,
-            sentences(*notes, self._more(learned)),
-            {f"d{self.names[x]}": x.grad for x in learned},
-            settles=grad_keys(learned),
-            highlight=[neuron.a.key, *grad_keys(learned)],
-            subjects=keys,
-        )
+        parts = [self._chain(caption, x, links[x], own) for x in listed]
+        title = self.say("neuron_weights", name=self.names[neuron.a])
+        return self._step(title, parts, learned, [neuron.a.key], back=True)

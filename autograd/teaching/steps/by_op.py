@@ -101,7 +101,6 @@ class _BackwardPass:
         self.snapshot, self.names, self.say = snapshot, names, say
         self.sums: dict[Node, float] = {}
         self.counts: Counter[Node] = Counter()
-        self.edges_between = Counter((edge.source, edge.target) for edge in snapshot.edges)
 
     def step(self, edge: Edge, operation: Operation) -> Step:
         source, target, say = edge.source, edge.target, self.say
@@ -113,7 +112,7 @@ class _BackwardPass:
         local, kink_note = local_equation(edge, operation, self.names, say)
         equations = [local, self._product(edge, added, alone=uses == 1)]
         notes = [kink_note, self._trouble(edge, added)]
-        if uses > 1 and (target is self.snapshot.output or self._is_repeated(edge)):
+        if uses > 1 and (target is self.snapshot.output or len(target.edges_from[source]) > 1):
             notes.append(say("one_use_note", name=source.name, position=edge.position + 1))
         if uses > 1:
             terms = row(Number(before), "+", operand(Marked("contribution", Number(added))))
@@ -134,9 +133,6 @@ class _BackwardPass:
             highlight=[edge.key, target.key, source.key, edge.local_key, source.grad_key],
             subjects=[source.key, edge.key],
         )
-
-    def _is_repeated(self, edge: Edge) -> bool:
-        return self.edges_between[edge.source, edge.target] > 1
 
     def _gradient(self, node: Node) -> Math:
         return derivative(self.names[self.snapshot.output], self.names[node])
