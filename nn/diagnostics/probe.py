@@ -111,14 +111,14 @@ def probe(
         seen[name := stage.name] += 1
         layers.append(_measure(f"{name} #{seen[name]}" if names[name] > 1 else name, stage))
     nodes = {name: snapshot.node_of.get(value) for name, value in model.named_parameters()}
-    calls = (call for stage in stages for unit in stage.units.values() for call in unit)
+    calls = [call for stage in stages for unit in stage.units.values() for call in unit]
     return Probe(
         layers,
         snapshot.output.data / len(rows) if loss else None,
         {name: node.grad / len(rows) if node else 0.0 for name, node in nodes.items()},
         outputs,
         {n.z.value for n in calls if n.bias}.issuperset(outputs),
-        not branches.looked and _is_linear(snapshot),
+        not branches.looked and _is_linear(snapshot, {n.weights[0] for n in calls if n.weights}),
     )
 
 
@@ -159,8 +159,8 @@ def _sample(rows: Rows, targets: Rows, samples: int) -> tuple[list[Any], list[An
     return as_samples(rows[chosen]), as_samples(targets[chosen])
 
 
-def _is_linear(snapshot: Snapshot) -> bool:
-    parameters = {node for node in snapshot.nodes if node.role == "parameter"}
+def _is_linear(snapshot: Snapshot, weights: set[Node]) -> bool:
+    parameters = weights | {x for x in snapshot.nodes if x.role == "parameter"}  # frozen ones too
     weighted: set[Node] = set()  # the results that a parameter has had a part in
     bent: set[Node] = set()
     for node in snapshot.nodes:

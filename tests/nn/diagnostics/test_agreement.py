@@ -84,3 +84,12 @@ def test_weights_that_form_no_neuron_still_count_as_layers():
 
     (finding,) = nn.diagnose(Chain(), X)
     assert (finding.kind, finding.where) == ("vanishing gradients", "layer 1")
+
+
+@pytest.mark.parametrize("frozen", [0, 1])
+@pytest.mark.parametrize(("activation", "kinds"), [("tanh", set()), (None, {"no activations"})])
+def test_a_frozen_layer_is_a_layer(frozen, activation, kinds):
+    model = nn.MLP(2, [3, 1], activation, seed=0)
+    for neuron in model.layers[frozen].neurons:
+        neuron.w, neuron.b = [w.detach() for w in neuron.w], neuron.b.detach()
+    assert nn.diagnose(model, X).kinds == kinds
