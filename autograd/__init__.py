@@ -1,1 +1,1 @@
-"""The engine. Read `rule`, `table`, `value` and `backward`, in that order."""
+"""The engine. Read `value`, `table`, `backward` and `rule`, in that order."""

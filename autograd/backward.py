@@ -2,105 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from math import isfinite
 from operator import attrgetter
-from threading import RLock
 from typing import TYPE_CHECKING
 
-from stepgrad.autograd.rule import NumericalError
+from stepgrad.autograd.machinery.errors import require_finite
 
 if TYPE_CHECKING:
     from stepgrad.autograd.value import Value
 
-# The gradient of a node that no open path has reached. Any sum is a new object, so `is` tells this
-# zero from one that was computed.
-UNREACHED = float(0)
 
-# A pass keeps its notes on the nodes (`_visit`, `_sum`), which is twice as quick as a dictionary.
-# Threads may share nodes, so they take turns.
-_one_pass_at_a_time = RLock()
-
-
-def topological_order(output: Value, skip: Callable[[Value], bool] | None = None) -> list[Value]:
-    """`output` and all that it was computed from, each node after its inputs."""
-    nodes, waiting, visit = [], [output], object()
-    with _one_pass_at_a_time:
-        while waiting:  # a stack of our own, not recursion, so any depth will do
-            node = waiting.pop()
-            nodes.append(node)
-            for source in node.inputs:
-                if source._visit is not visit:
-                    source._visit = visit
-                    if not (skip and skip(source)):
-                        waiting.append(source)
-    # A node is made after its inputs, so the order of making is the order we need.
-    nodes.sort(key=attrgetter("created"))
-    return nodes
+def topological_order(*outputs: Value) -> list[Value]:
+    """The outputs and every Value that went into them, each one after its own inputs."""
+    nodes = list(dict.fromkeys(outputs))
+    found = set(nodes)
+    for node in nodes:  # the list grows as we go; unlike recursion, this works at any depth
+        for source in node.inputs:
+            if source not in found:
+                found.add(source)
+                nodes.append(source)
+    # A Value can only be made after its inputs, so the order of making is the order we need.
+    return sorted(nodes, key=attrgetter("created"))
 
 
-def chain_rule(order: list[Value]) -> list[float]:
-    """d output / d node for each node of `order`, whose last node is the output.
-
-    An undefined derivative travels on as NaN or infinity, for the caller to judge.
-    """
-    with _one_pass_at_a_time:
-        for node in order:
-            node._sum = UNREACHED
-        order[-1]._sum = 1.0
-        for node in reversed(order):
-            upstream, rule = node._sum, node.rule
-            if rule is None or upstream is UNREACHED:
-                continue
-            always_open = not rule.switches
-            for source, local in zip(node.inputs, node.local_grads):  # noqa: B905 (strict is slow)
-                if always_open or local:
-                    source._sum += upstream * local  # where paths meet, their contributions add
-        return [node._sum for node in order]
+def chain_rule(order: list[Value]) -> dict[Value, float]:
+    """d output / d node for each node of `order`, whose last node is the output."""
+    output = order[-1]
+    grads = {output: 1.0}
+    for node in reversed(order):
+        if node in grads:  # else relu or where has switched off every path to it
+            for source, local in node.edges():
+                # Along a path, derivatives multiply. Where paths meet, they add.
+                grads[source] = grads.get(source, 0.0) + grads[node] * local
+    return grads
 
 
 def gradients(output: Value) -> dict[Value, float]:
-    """The gradient of every node, in topological order; `.grad` is left alone."""
-    order = topological_order(output)
-    return dict(zip(order, chain_rule(order), strict=True))
+    """The gradient of each node that a path leads to, with `.grad` left alone."""
+    return chain_rule(topological_order(output))
 
 
 def backward(output: Value) -> None:
+    """Write the gradients into `.grad`."""
     order = topological_order(output)
     grads = chain_rule(order)
-    for node, grad in zip(order, grads, strict=True):
-        if node.rule is None and node.role != "constant" and not isfinite(node._grad + grad):
-            raise undefined_gradient(node, gradients(output))
-    # Nothing can fail from here on, so a failed pass has changed no .grad.
-    for node, grad in zip(order, grads, strict=True):
-        if node.rule is not None:
-            # If it is not finite, it reached no leaf: its path is switched off further down.
-            node._grad = grad if isfinite(grad) else 0.0
+    require_finite(order, grads)  # first, so that a pass that fails changes nothing
+    for node in order:
+        if node.role == "result":
+            node._grad = grads.get(node, 0.0)
         elif node.role != "constant":
-            node._grad += grad
-
-
-def open_edges(node: Value) -> Iterable[tuple[int, Value, float]]:
-    """(position, input, local derivative) for each input that `node` has not switched off."""
-    for position, (source, local) in enumerate(zip(node.inputs, node.local_grads, strict=True)):
-        if local or not (node.rule and node.rule.switches):
-            yield position, source, local
-
-
-def undefined_gradient(target: Value, grads: dict[Value, float]) -> NumericalError:
-    """Follow a gradient that is not finite up from `target` to the operation where it began."""
-    spoiled = {target}
-    reason = "it overflows"
-    for node, upstream in grads.items():
-        if node.rule is None or upstream is UNREACHED:
-            continue
-        for position, source, local in open_edges(node):
-            if source in spoiled and not isfinite(upstream * local):
-                spoiled.add(node)
-                call = node.rule.describe(node.recorded[1:], [x.label for x in node.inputs])
-                if not isfinite(local):
-                    reason = f"{call} has no finite derivative by its input {position + 1}"
-                elif isfinite(upstream):
-                    reason = f"it overflows at {call}"
-    name = f" of {target.label!r}" if target.label else ""
-    return NumericalError(f"the gradient{name} is not finite: {reason}")
+            node._grad += grads.get(node, 0.0)  # a weight collects from one pass after another

@@ -8,8 +8,10 @@ from math import inf, nan, prod
 from numbers import Complex
 from typing import Any
 
-from stepgrad.autograd.rule import RULES, Rule, finite_float, is_number, where
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN, RULES
+from stepgrad.autograd.machinery.comparisons import where
+from stepgrad.autograd.machinery.errors import finite_float, is_number
+from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
 Interval = tuple[float | None, float | None]
@@ -63,7 +65,7 @@ class CustomRule(Rule):
     def __call__(self, *inputs: Any) -> Any:
         node: Any = super().__call__(*inputs)
         if type(node) is Value and node.rule is self:
-            out = _Output(node._data)
+            out = _Output(node.recorded[0])
             out.local_grads = node.local_grads
             node.recorded = (out, *node.recorded[1:])
         return node
@@ -180,6 +182,6 @@ def _number(result: Any, inputs: tuple[Any, ...], source: str) -> Any:
         return float(result)
     if isinstance(result, Complex):  # such as (-1.0) ** 0.5: undefined among the reals
         return nan
-    if hasattr(result, "_where"):  # a traced comparison
+    if hasattr(result, "select_branch"):  # a traced comparison
         return where(result, 1.0, 0.0)
     raise TypeError(f"{source} returned {type(result).__name__}, not a real number")

@@ -10,7 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_rule
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from example_rules import RIGHT, planted, right_rule

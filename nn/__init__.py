@@ -6,6 +6,7 @@ from stepgrad.autograd.machinery.lazy import lazy_names
 from stepgrad.nn.activations import softmax
 from stepgrad.nn.initializers import he, lecun, normal, xavier, zeros
 from stepgrad.nn.layers.containers import Residual, Sequential
+from stepgrad.nn.layers.dense import initialize
 from stepgrad.nn.layers.normalization import BatchNorm, LayerNorm
 from stepgrad.nn.layers.recurrent import LSTMCell, Recurrent, RNNCell
 from stepgrad.nn.layers.simple import Dropout, Elementwise, Embedding, Flatten, PReLU, Softmax
@@ -17,7 +18,7 @@ from stepgrad.nn.losses import (
     hinge,
     mse,
 )
-from stepgrad.nn.mlp import MLP, Layer, Neuron, initialize
+from stepgrad.nn.mlp import MLP, Layer, Neuron
 from stepgrad.nn.module import Module, parameter
 from stepgrad.nn.optimizers import SGD, Adam, Optimizer
 from stepgrad.nn.regularizers import clip_grad_norm, clip_grad_value, l1_penalty, l2_penalty

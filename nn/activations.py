@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from functools import reduce
 
-from stepgrad.autograd import functions, table
-from stepgrad.autograd.functions import as_values, total
+from stepgrad.autograd import functions, more_rules
+from stepgrad.autograd.functions import total
 from stepgrad.autograd.graph.neurons import ACTIVATIONS
-from stepgrad.autograd.value import Value
+from stepgrad.autograd.machinery.base import BUILT_IN
+from stepgrad.autograd.value import Value, as_values
 
 Activation = str | Callable[[Value], Value] | None
 
@@ -36,7 +37,7 @@ def name_of(activation: Activation) -> str | None:
     if activation is None or isinstance(activation, str):
         return activation or "linear"
     for name in ACTIVATIONS:
-        function = getattr(functions, name, None) or getattr(table, name)
+        function = getattr(functions, name, None) or BUILT_IN[name]
         if activation is function or activation is BY_NAME[name]:
             return name
     return None
@@ -47,7 +48,7 @@ def below_largest(logits: Iterable[Value | float]) -> list[Value]:
     values = as_values(logits)
     if not values:
         raise ValueError("softmax needs at least one logit")
-    largest = reduce(table.maximum, values).detach()
+    largest = reduce(more_rules.maximum, values).detach()
     return [value - largest for value in values]
 
 

@@ -4,7 +4,7 @@ from math import inf
 from numbers import Integral
 from typing import Any
 
-from stepgrad.autograd.rule import is_number
+from stepgrad.autograd.machinery.errors import is_number
 
 
 def whole_number(name: str, given: Any, least: int = 1) -> int:

@@ -20,8 +20,8 @@ from stepgrad.autograd.drawing.views.neuron_view import draw_neurons
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.functions import total
 from stepgrad.autograd.graph.snapshot import Snapshot
+from stepgrad.autograd.machinery.errors import finite_float, is_number
 from stepgrad.autograd.notation.numbers import format_number
-from stepgrad.autograd.rule import finite_float, is_number
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import Activation, resolve
 from stepgrad.nn.losses import half_sse

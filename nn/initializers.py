@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import sqrt
 
 from stepgrad.autograd.graph.neurons import RECTIFIERS
-from stepgrad.nn.activations import Activation, name_of
+from stepgrad.nn.activations import Activation, name_of, resolve
 from stepgrad.nn.arguments import non_negative, whole_number
 
 Initializer = Callable[[int, int], float]
@@ -53,6 +53,17 @@ def choose(init: Init, activation: Activation) -> Initializer:
         names = ", ".join(BY_NAME)
         raise ValueError(f"unknown initialiser {init!r}; pass nn.normal(scale) or one of {names}")
     return BY_NAME[str(init)]
+
+
+def for_layer(nin: int, nout: int, activation: Activation, init: Init) -> Initializer:
+    """The initialiser for each neuron of a layer, since a neuron does not know `nout`."""
+    return normal(choose(init, activation)(whole_number("nin", nin), whole_number("nout", nout)))
+
+
+def starting_weights(nin: int, activation: Activation, init: Init, seed: Seed) -> list[float]:
+    resolve(activation)
+    scale, draw = choose(init, activation)(whole_number("nin", nin), 1), source(seed).gauss
+    return [draw(0, scale) for _ in range(nin)]
 
 
 def source(seed: Seed) -> random.Random:

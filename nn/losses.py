@@ -9,7 +9,8 @@ from math import exp
 from typing import Any, TypeVar
 
 from stepgrad.autograd.functions import dot, pick, total
-from stepgrad.autograd.rule import NumericalError, where
+from stepgrad.autograd.machinery.comparisons import where
+from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import below_largest
 from stepgrad.nn.outputs import refuse_probabilities, refuse_rectified
@@ -90,7 +91,7 @@ def _surprise(p: Value, y: Value) -> Value:
     # Only the ends are floored: outside [0, 1] the logarithm must still fail.
     log_yes = where((p >= 0) & (p < exp(LOG_FLOOR)), LOG_FLOOR, p.log)
     log_no = where((p >= 1) & (p <= 1), LOG_FLOOR, lambda: (-p).log1p())
-    return -dot([y, 1 - y], [log_yes, log_no])  # type: ignore[no-any-return]
+    return -dot([y, 1 - y], [log_yes, log_no])
 
 
 @_between_0_and_1
@@ -123,7 +124,7 @@ def cross_entropy(prediction: Any, target: Any) -> Value:
     _check_class_shape(len(outputs), len(index))
     refuse_probabilities(outputs, "cross_entropy", "logits", ", as the loss applies softmax itself")
     logits = below_largest(outputs)
-    return total([z.exp() for z in logits]).log() - pick(logits, index[0])  # type: ignore[no-any-return]
+    return total([z.exp() for z in logits]).log() - pick(logits, index[0])
 
 
 def _check_class_shape(outputs: int, targets: int) -> None:

@@ -10,8 +10,9 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary, ref
 
 from stepgrad.autograd.backward import topological_order
+from stepgrad.autograd.machinery.base import clear_grads
+from stepgrad.autograd.machinery.errors import NumericalError, finite_float
 from stepgrad.autograd.machinery.modes import current_mode
-from stepgrad.autograd.rule import NumericalError, finite_float
 from stepgrad.autograd.value import Value
 
 Path = tuple[Any, ...]  # the attribute names, positions and keys that lead to something
@@ -119,8 +120,7 @@ class Module(metaclass=_NamesItsParts):
         return found
 
     def zero_grad(self) -> None:
-        for value in self.parameters():
-            value._grad = 0.0
+        clear_grads(self.parameters())
 
     @property
     def training(self) -> bool:

@@ -5,8 +5,9 @@ from math import inf, isfinite
 from typing import Any
 from weakref import WeakValueDictionary
 
+from stepgrad.autograd.machinery.base import clear_grads, write_numbers
+from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.machinery.modes import current_mode
-from stepgrad.autograd.rule import NumericalError
 from stepgrad.autograd.table import sqrt
 from stepgrad.autograd.value import Value
 from stepgrad.nn.arguments import non_negative, positive
@@ -88,7 +89,7 @@ class Optimizer:
         step, numbers, states = self.steps + 1, [], []
         for value, old in zip(self.params, self.state, strict=True):
             try:
-                data, state = self.update(value._data, value._grad, old, step)
+                data, state = self.update(value.data, value.grad, old, step)
             except ArithmeticError as cause:
                 raise self.failure(value) from cause
             if not (isfinite(data) and all(map(isfinite, state))):
@@ -106,14 +107,12 @@ class Optimizer:
         return NumericalError(f"the {type(self).__name__} update of {name} is not finite")
 
     def _commit(self, numbers: list[float], states: list[State], step: int) -> None:
-        for value, number in zip(self.params, numbers, strict=True):
-            value._data = number
+        write_numbers(self.params, numbers)
         self.state, self.steps = states, step
 
     def zero_grad(self) -> None:
         self.follow()
-        for value in self.params:
-            value._grad = 0.0
+        clear_grads(self.params)
 
 
 class SGD(Optimizer):

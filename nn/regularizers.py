@@ -5,7 +5,8 @@ from math import hypot, isfinite
 from typing import Any
 
 from stepgrad.autograd.functions import dot, total
-from stepgrad.autograd.rule import NumericalError, where
+from stepgrad.autograd.machinery.comparisons import where
+from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.value import Value
 from stepgrad.nn.arguments import positive
 
@@ -23,13 +24,13 @@ def distinct(params: Iterable[Value]) -> list[Value]:
 
 def l1_penalty(params: Iterable[Value]) -> Value:
     """Σ |p|"""
-    return total(map(abs, distinct(params)))  # type: ignore[no-any-return]
+    return total(map(abs, distinct(params)))
 
 
 def l2_penalty(params: Iterable[Value]) -> Value:
     """Σ p²"""
     values = distinct(params)
-    return dot(values, values)  # type: ignore[no-any-return]
+    return dot(values, values)
 
 
 # The next two formulas take floats or Values, so the compiler can trace them.
@@ -53,7 +54,7 @@ def clip_grad_norm(params: Iterable[Value], limit: float) -> float:
         raise NumericalError("the norm of the gradients overflows")
     factor = clip_factor(norm, positive("limit", limit))
     for value in values:
-        value._grad *= factor
+        value.grad *= factor
     return norm
 
 
@@ -61,4 +62,4 @@ def clip_grad_value(params: Iterable[Value], limit: float) -> None:
     """Cut each gradient off at ±limit. Unlike clipping by norm, this can change the direction."""
     limit = positive("limit", limit)
     for value in distinct(params):
-        value._grad = clamp(value.grad, limit)
+        value.grad = clamp(value.grad, limit)

@@ -10,8 +10,8 @@ from math import inf, isfinite, isnan, nan
 from typing import NamedTuple
 
 from stepgrad.autograd.checking.numerical import Curve, Estimate, Verdict, among_cliffs, judge
+from stepgrad.autograd.machinery.errors import MATH_ERRORS, NumericalError
 from stepgrad.autograd.machinery.modes import RECORD, current_mode, using
-from stepgrad.autograd.rule import MATH_ERRORS, NumericalError
 
 Point = tuple[float, ...]
 Field = Callable[[Point], float]

@@ -13,7 +13,7 @@ from stepgrad.autograd.checking.mismatch import mismatch
 from stepgrad.autograd.checking.numerical import Verdict
 from stepgrad.autograd.checking.rule_check import Report, first_derivative
 from stepgrad.autograd.derivatives.reverse_mode import Function, grad, only_output, variables
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.value import Value
 
 
@@ -28,12 +28,12 @@ def check_grad(f: Function, x: Iterable[Value | float]) -> Report:
     inputs = variables(list(x), linked=False)
     if not inputs:
         raise ValueError("check_grad needs at least one input")
-    point = tuple(v._data for v in inputs)
+    point = tuple(v.data for v in inputs)
     names = [f"x[{i}]" for i in range(len(point))]
     name = getattr(f, "__name__", "f").replace("<lambda>", "f")
 
     def value(at: Point) -> float:
-        return only_output(f, variables(at, linked=False))._data
+        return only_output(f, variables(at, linked=False)).data
 
     @cache
     def gradient(at: Point) -> list[float]:

@@ -20,8 +20,8 @@ from stepgrad.autograd.checking.search import oddness, simplest_failure
 from stepgrad.autograd.checking.survey import along, bases_for_lines, ordinary, scattered
 from stepgrad.autograd.custom import Intervals
 from stepgrad.autograd.derivatives.reverse_mode import grad
-from stepgrad.autograd.rule import Rule, rule_named
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN, rule_named
+from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
 ENOUGH = 20  # judged points for each input, without which a rule does not pass

@@ -10,8 +10,8 @@ from typing import Any
 from hypothesis import strategies as st
 
 from stepgrad.autograd.checking.claim import attempt
-from stepgrad.autograd.rule import Rule, rule_named
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN, rule_named
+from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
 Step = tuple[Rule, tuple[int, ...]]  # an operation, and the positions of the nodes that it takes

@@ -21,6 +21,7 @@ from stepgrad.autograd.compiler.planning.backward_plan import Backward
 from stepgrad.autograd.compiler.planning.forward_plan import Forward
 from stepgrad.autograd.compiler.planning.memory import HEADER
 from stepgrad.autograd.compiler.tracing.program import Array, Program
+from stepgrad.autograd.machinery.base import write_numbers
 from stepgrad.autograd.machinery.modes import using
 from stepgrad.autograd.value import Value
 
@@ -104,12 +105,10 @@ class Descent:
         steps = int(self._values[Field.COUNT])
         if steps > self._loaded_at:
             grads = self._grads[HEADER : HEADER + len(self.numbers)].tolist()
-            for value, number, grad in zip(
-                self.captured, self.numbers.tolist(), grads, strict=True
-            ):
-                value._data = number
+            write_numbers(self.captured, self.numbers.tolist())
+            for value, grad in zip(self.captured, grads, strict=True):
                 if value.role != "constant" and isfinite(grad):
-                    value._grad = grad
+                    value.grad = grad
         return self._state[:, self._trained].T, steps
 
     def run(self, rows: Array, order: NDArray[np.int64], bounds: NDArray[np.int64]) -> Array:

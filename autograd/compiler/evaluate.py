@@ -16,6 +16,7 @@ from stepgrad.autograd.compiler.planning.memory import HEADER
 from stepgrad.autograd.compiler.tracing.program import Array, Program
 from stepgrad.autograd.compiler.tracing.rehearsal import Original
 from stepgrad.autograd.derivatives.reverse_mode import grad
+from stepgrad.autograd.machinery.base import numbers_of
 from stepgrad.autograd.machinery.modes import RECORD, using
 
 # How many operations one call into machine code may do: Ctrl-C is seen between calls.
@@ -134,4 +135,4 @@ class Evaluator:
         inputs, outputs = self.original.run(row)
         with using(RECORD):
             slopes = grad(outputs[0], inputs) if self.gradient else []
-        return [*(output._data for output in outputs), *slopes]
+        return [*numbers_of(outputs), *slopes]

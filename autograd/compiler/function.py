@@ -11,7 +11,7 @@ from stepgrad.autograd.compiler.tracing.effects import Watch
 from stepgrad.autograd.compiler.tracing.program import Array, Program
 from stepgrad.autograd.compiler.tracing.rehearsal import Original
 from stepgrad.autograd.compiler.tracing.trace import TraceError, trace
-from stepgrad.autograd.rule import finite_float, is_number
+from stepgrad.autograd.machinery.errors import finite_float, is_number
 from stepgrad.autograd.value import Value
 
 # Batches of every size share two builds, tuned for these numbers of rows.

@@ -6,41 +6,43 @@ from collections.abc import Sequence
 from math import isclose
 from typing import Any
 
-from stepgrad.autograd import table
-from stepgrad.autograd.backward import open_edges, topological_order
-from stepgrad.autograd.functions import as_values
+from stepgrad.autograd import more_rules, table
+from stepgrad.autograd.backward import topological_order
+from stepgrad.autograd.derivatives.pull_back import Terms, pull_back
+from stepgrad.autograd.machinery.base import BUILT_IN, number_of, numbers_of
 from stepgrad.autograd.machinery.modes import RECORD, Mode, using
 from stepgrad.autograd.rule import Rule
-from stepgrad.autograd.value import Value, apply, constant
+from stepgrad.autograd.value import Value, apply, as_values, constant
 
 
 def gradient_graphs(output: Value, inputs: Sequence[Value]) -> list[Value]:
     """d output / d input as a Value for each input."""
     # Only the edges that lead down to a wanted input get a derivative.
     wanted = {x for x in inputs if x.role != "constant"}
-    edges: dict[Value, list[int]] = {}  # node -> positions of those inputs
-    for node in topological_order(output):
+    order, edges = topological_order(output), dict[Value, list[int]]()
+    for node in order:
         if node.rule is None:
             continue
         _require_unchanged(node)
         positions = [i for i, source in enumerate(node.inputs) if source in wanted]
         if node.rule.switches:
-            positions = [i for i, _, _ in open_edges(node) if i in positions]
+            positions = [i for i in positions if node.rule.is_open(node.local_grads[i])]
         if positions:
             edges[node] = positions
             wanted.add(node)
 
-    terms: dict[Value, list[Any]] = {output: [1.0]} if output in wanted else {}
+    def edges_as_values(node: Value) -> list[tuple[Value, Any]]:
+        partials = _partials_as_values(node, edges[node]) if node in edges else ()
+        return [(node.inputs[i], partials[i]) for i in edges.get(node, ())]
+
+    seeds = {output: [(1.0, 1.0)]} if output in wanted else {}
     with using(Tidy()):
-        for node, positions in reversed(edges.items()):
-            if node in terms:
-                upstream = add_up(terms[node])
-                terms[node] = [upstream]
-                partials = _partials_as_values(node, positions)
-                for i in positions:
-                    terms.setdefault(node.inputs[i], []).append(times(upstream, partials[i]))
-        grads = [add_up(terms.get(x, [])) for x in inputs]
-    return _distinct(as_values(grads), older_than=output)
+        grads = dict(pull_back(order, seeds, edges_as_values, _add_products))
+    return _distinct(as_values([grads.get(x, 0.0) for x in inputs]), older_than=output)
+
+
+def _add_products(terms: Terms[Any]) -> Any:
+    return add_up([times(upstream, local) for upstream, local in terms])
 
 
 def times(a: Any, b: Any) -> Any:
@@ -62,7 +64,7 @@ class Tidy(Mode):
         return bool(super().compare(test, a, b))  # so that `where` can give a plain number
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
-        numbers = [x._data if x.role == "constant" else None for x in inputs]
+        numbers = [number_of(x) if x.role == "constant" else None for x in inputs]
         if None not in numbers:
             return constant(rule(*numbers))  # type: ignore[arg-type]
         shorter = (
@@ -70,7 +72,7 @@ class Tidy(Mode):
         )
         if shorter is not None:
             return shorter
-        return apply(rule, inputs, tuple([x._data for x in inputs]), RECORD)
+        return apply(rule, inputs, RECORD)
 
     @staticmethod
     def _shortcut(
@@ -97,16 +99,16 @@ class Tidy(Mode):
 def _number(x: Value | float) -> float | None:
     """The number, if it is a constant."""
     if isinstance(x, Value):
-        return x._data if x.role == "constant" else None
+        return number_of(x) if x.role == "constant" else None
     return x
 
 
-def _partials_as_values(node: Value, positions: list[int]) -> tuple[Any, ...]:
+def _partials_as_values(node: Value, positions: list[int]) -> Any:
     assert node.rule is not None
     name = node.rule.name
-    if name in table.BUILT_IN:
+    if name in BUILT_IN:
         # A constant without a name goes in as its number, which is quicker to compute with.
-        inputs = [x._data if x.role == "constant" and not x.label else x for x in node.inputs]
+        inputs = [number_of(x) if x.role == "constant" and not x.label else x for x in node.inputs]
         return node.rule.partials(node, *inputs)
     try:
         partials = node.rule.partials(node, *node.inputs)
@@ -116,7 +118,7 @@ def _partials_as_values(node: Value, positions: list[int]) -> tuple[Any, ...]:
             f"({cause}); write them with operators and stepgrad's functions"
         ) from cause
     for i in positions:
-        number, local = getattr(partials[i], "_data", partials[i]), node.local_grads[i]
+        number, local = number_of(partials[i]), node.local_grads[i]
         if not isclose(number, local, rel_tol=1e-6, abs_tol=1e-9):
             raise RuntimeError(
                 f"the partials of {name} give {number} now, but gave {local} in the forward pass"
@@ -126,12 +128,14 @@ def _partials_as_values(node: Value, positions: list[int]) -> tuple[Any, ...]:
 
 def _require_unchanged(node: Value) -> None:
     """A derivative graph reads the nodes themselves, so they must hold what the pass saw."""
-    for value, seen in zip((node, *node.inputs), node.recorded, strict=True):
-        if value._data != seen:
-            raise RuntimeError(
-                f"{value.label or 'a Value'} has changed from {seen} to {value._data} since the "
-                "forward pass; run that pass again before using create_graph=True"
-            )
+    values = (node, *node.inputs)
+    if tuple(numbers_of(values)) == node.recorded:
+        return
+    value, seen = next((x, n) for x, n in zip(values, node.recorded, strict=True) if x.data != n)
+    raise RuntimeError(
+        f"{value.label or 'a Value'} has changed from {seen} to {value.data} since the "
+        "forward pass; run that pass again before using create_graph=True"
+    )
 
 
 def _distinct(grads: list[Value], older_than: Value) -> list[Value]:
@@ -139,8 +143,8 @@ def _distinct(grads: list[Value], older_than: Value) -> list[Value]:
     seen: set[Value] = set()
     for position, found in enumerate(grads):
         if found.role == "constant":
-            grads[position] = constant(found._data)
+            grads[position] = constant(found.data)
         elif found in seen or found.created <= older_than.created:
-            grads[position] = Mode().apply(table.copy, (found,))
+            grads[position] = apply(more_rules.copy, (found,), RECORD)
         seen.add(found)
     return grads

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from math import isfinite, nan
 from typing import Any
 
+from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.derivatives.as_graphs import Tidy, add_up
 from stepgrad.autograd.derivatives.reverse_mode import (
     Function,
@@ -13,13 +14,13 @@ from stepgrad.autograd.derivatives.reverse_mode import (
     evaluate,
     gives_values,
     grad,
-    joint_order,
     variables,
 )
-from stepgrad.autograd.functions import as_values
+from stepgrad.autograd.machinery.base import numbers_of
+from stepgrad.autograd.machinery.errors import MATH_ERRORS, NumericalError, describe
 from stepgrad.autograd.machinery.modes import RECORD, Mode, using
-from stepgrad.autograd.rule import MATH_ERRORS, NumericalError, Rule
-from stepgrad.autograd.value import Value
+from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.value import Value, as_values
 
 
 def jvp(f: Function, x: Point, v: Point, create_graph: bool = False) -> tuple[Any, Any]:
@@ -35,7 +36,7 @@ def jvp(f: Function, x: Point, v: Point, create_graph: bool = False) -> tuple[An
     if gives_values(x + v, create_graph):
         values, slopes, single = _as_graphs(f, x, as_values(v))
     else:
-        direction = [step._data for step in as_values(v)]
+        direction = numbers_of(as_values(v))
         values, slopes, single = _without_graph(f, x, direction) or _along_graph(f, x, direction)
     return (values[0], slopes[0]) if single else (values, slopes)
 
@@ -75,7 +76,7 @@ class ForwardMode(Mode):
         return None
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
-        numbers = [x._data for x in inputs]
+        numbers = numbers_of(inputs)
         try:
             out = rule.forward(*numbers)
         except MATH_ERRORS:
@@ -97,14 +98,14 @@ def push(rule: Rule, out: float, numbers: Sequence[float], tangents: list[Tangen
         local_grads = (nan,) * len(numbers)
     found = None
     for local, tangent in zip(local_grads, tangents):  # noqa: B905 (strict is slow)
-        if tangent is None or (rule.switches and not local):
+        if tangent is None or not rule.is_open(local):
             continue
         if isinstance(tangent, NumericalError):
             return tangent
         found = local * tangent if found is None else found + local * tangent
     if found is None or isfinite(found):
         return found
-    return NumericalError(f"the derivative of {rule.describe(numbers)} is not finite")
+    return NumericalError(f"the derivative of {describe(rule, numbers)} is not finite")
 
 
 Result = tuple[list[float], list[float], bool]
@@ -112,7 +113,7 @@ Result = tuple[list[float], list[float], bool]
 
 def _without_graph(f: Function, x: list[Value | float], v: list[float]) -> Result | None:
     mode = ForwardMode()
-    inputs = [mode.dual(a._data, step or None) for a, step in zip(as_values(x), v, strict=True)]
+    inputs = [mode.dual(a.data, step or None) for a, step in zip(as_values(x), v, strict=True)]
     try:
         with using(mode):
             outputs, single = evaluate(f, inputs)
@@ -127,7 +128,7 @@ def _along_graph(f: Function, x: list[Value | float], v: list[float]) -> Result:
         inputs = variables(x, linked=False)
         outputs, single = evaluate(f, inputs)
     tangents: dict[Value, Tangent] = {a: step or None for a, step in zip(inputs, v, strict=True)}
-    for node in joint_order(outputs):
+    for node in topological_order(*outputs):
         if node.rule is not None:
             moves = [tangents.get(source) for source in node.inputs]
             tangents[node] = push(node.rule, node.recorded[0], node.recorded[1:], moves)
@@ -140,7 +141,7 @@ def _numbers(outputs: list[Value], tangents: list[Tangent]) -> tuple[list[float]
         if isinstance(tangent, NumericalError):
             raise tangent
         slopes.append(tangent or 0.0)
-    return [output._data for output in outputs], slopes
+    return numbers_of(outputs), slopes
 
 
 def _as_graphs(
@@ -150,7 +151,7 @@ def _as_graphs(
     with using(RECORD):
         inputs = variables(x, linked=True)
         outputs, single = evaluate(f, inputs)
-    steps = {a: s for a, s in zip(inputs, v, strict=True) if s._data or s.role != "constant"}
+    steps = {a: s for a, s in zip(inputs, v, strict=True) if s.data or s.role != "constant"}
     with using(Tidy()):
         rows = [zip(grad(y, steps, True), steps.values(), strict=True) for y in outputs]
         slopes = [add_up([slope * step for slope, step in row]) for row in rows]

@@ -7,13 +7,14 @@ from contextvars import ContextVar
 from math import isfinite
 from typing import Any, Literal, overload
 
-from stepgrad.autograd import table
-from stepgrad.autograd.backward import gradients, topological_order, undefined_gradient
+from stepgrad.autograd import more_rules
+from stepgrad.autograd.backward import gradients, topological_order
 from stepgrad.autograd.derivatives.as_graphs import gradient_graphs
-from stepgrad.autograd.functions import as_values
+from stepgrad.autograd.derivatives.pull_back import Terms, pull_back
+from stepgrad.autograd.machinery.base import number_of
+from stepgrad.autograd.machinery.errors import MATH_ERRORS, is_number, undefined_gradient
 from stepgrad.autograd.machinery.modes import RECORD, NoGrad, current_mode, using
-from stepgrad.autograd.rule import MATH_ERRORS, is_number
-from stepgrad.autograd.value import Value
+from stepgrad.autograd.value import Value, as_values
 
 Function = Callable[[list[Value]], Any]
 Point = Iterable[Value | float]
@@ -80,38 +81,29 @@ def hessian(f: Function, x: Point, create_graph: bool = False) -> list[list[Any]
 
 def _rows(outputs: list[Value], inputs: list[Value]) -> list[list[float]]:
     """The backward passes of all the outputs in one walk, each local derivative taken once."""
-    grads: dict[Value, dict[int, float]] = {}  # node -> row -> d outputs[row] / d node
+    seeds: dict[Value, Terms[dict[int, float]]] = {}  # a gradient is row -> d outputs[row] / d node
     for row, output in enumerate(outputs):
-        grads.setdefault(output, {})[row] = 1.0
-    for node in reversed(joint_order(outputs)):
-        if node.rule is None or node not in grads:
-            continue
-        upstreams = grads.pop(node)
-        always_open = not node.rule.switches
-        for source, local in zip(node.inputs, node.local_grads):  # noqa: B905 (strict is slow)
-            if not (always_open or local) or source.role == "constant":
-                continue
-            if (sums := grads.get(source)) is not None:
-                for row, upstream in upstreams.items():
-                    sums[row] = sums.get(row, 0.0) + upstream * local
-            elif local == 1:  # a sum passes its gradients on as they are
-                grads[source] = upstreams.copy()
-            else:
-                grads[source] = {row: upstream * local for row, upstream in upstreams.items()}
+        seeds.setdefault(output, []).append(({row: 1.0}, 1.0))
+    order = [node for node in topological_order(*outputs) if node.role != "constant"]
+    columns = {x: column for column, x in enumerate(inputs)}
     rows = [[0.0] * len(inputs) for _ in outputs]
-    for column, x in enumerate(inputs):
-        for row, number in grads.get(x, {}).items():
+    for node, gradient in pull_back(order, seeds, Value.edges, _add_rows):
+        for row, number in gradient.items() if node in columns else ():
             if not isfinite(number):
-                raise undefined_gradient(x, gradients(outputs[row]))
-            rows[row][column] = number or 0.0  # never -0.0
+                raise undefined_gradient(node, gradients(outputs[row]))
+            rows[row][columns[node]] = number or 0.0  # never -0.0
     return rows
 
 
-def joint_order(outputs: Sequence[Value]) -> list[Value]:
-    """`topological_order` for several outputs."""
-    root = Value(0.0)
-    root.inputs = tuple(outputs)
-    return topological_order(root)[:-1]
+def _add_rows(terms: Terms[dict[int, float]]) -> dict[int, float]:
+    upstreams, local = terms[0]
+    if local == 1 and len(terms) == 1:  # a sum passes its gradients on as they are
+        return upstreams
+    sums = {row: upstream * local for row, upstream in upstreams.items()}
+    for upstreams, local in terms[1:]:
+        for row, upstream in upstreams.items():
+            sums[row] = sums.get(row, 0.0) + upstream * local
+    return sums
 
 
 def gives_values(arguments: Sequence[Value | float], create_graph: bool) -> bool:
@@ -131,8 +123,7 @@ def variables(x: Sequence[Value | float], linked: bool) -> list[Value]:
     In d/dy (x*y) at y = x, only the new node tells y from x.
     """
     return [
-        table.copy(v) if linked and isinstance(v, Value) else Value(getattr(v, "_data", v))  # type: ignore[arg-type]
-        for v in x
+        more_rules.copy(v) if linked and isinstance(v, Value) else Value(number_of(v)) for v in x
     ]
 
 

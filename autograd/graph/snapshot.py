@@ -13,11 +13,12 @@ from itertools import count
 from typing import NamedTuple
 
 from stepgrad.autograd import table
-from stepgrad.autograd.backward import UNREACHED, chain_rule, gradients, topological_order
+from stepgrad.autograd.backward import chain_rule, gradients, topological_order
+from stepgrad.autograd.machinery.base import Role
 from stepgrad.autograd.machinery.modes import RECORD, using
 from stepgrad.autograd.notation.numbers import format_number, printable
 from stepgrad.autograd.rule import Rule
-from stepgrad.autograd.value import Role, Value
+from stepgrad.autograd.value import Value
 
 FOLD_ABOVE = 60  # in a graph of more nodes than this, a chain of + becomes one sum
 _PREFIXES = {"input": "x", "parameter": "p", "result": "v"}
@@ -34,7 +35,7 @@ class Edge(NamedTuple):
     @property
     def is_open(self) -> bool:
         """False where relu, maximum, minimum or where has switched this path off."""
-        return bool(self.local) or not (self.target.rule and self.target.rule.switches)
+        return self.target.rule is None or self.target.rule.is_open(self.local)
 
     @property
     def contribution(self) -> float:
@@ -130,21 +131,22 @@ class Snapshot:
         seen = _numbers_seen(order)
         self.nodes: list[Node] = []
         self.node_of: dict[Value, Node] = {}
-        for value, grad in zip(order, chain_rule(order), strict=True):
+        grads = chain_rule(order)
+        for value in order:
             if value not in inner:
-                self._add(value, seen[value], grad, inner)
+                self._add(value, seen[value], grads.get(value), inner)
         self.output, self.folded = self.nodes[-1], len(inner)
         if named:  # only what is shown needs names
             _name(self.nodes)
 
-    def _add(self, value: Value, data: float, grad: float, inner: set[Value]) -> None:
+    def _add(self, value: Value, data: float, grad: float | None, inner: set[Value]) -> None:
         rule, sources, recorded = value.rule, value.inputs, value.recorded if value.rule else ()
         sums: list[Value] = []
         if rule is table.add and not inner.isdisjoint(sources):
             sources, numbers, sums = _terms(value, inner)
             rule, recorded = table.total, (data, *numbers)
         inputs = tuple([self.node_of[source] for source in sources])
-        reached = grad is not UNREACHED
+        reached, grad = grad is not None, grad or 0.0
         node = Node(len(self.nodes), value, data, grad, reached, value.role, rule, recorded, inputs)
         self.nodes.append(node)
         for each in (value, *sums):
@@ -192,7 +194,7 @@ def slopes(top: Node, between: Container[Node]) -> dict[Node, float]:
 
 def _numbers_seen(order: list[Value]) -> dict[Value, float]:
     """A leaf keeps no record of its own, so ask the first operation that used it."""
-    seen = {order[-1]: order[-1]._data}
+    seen = {order[-1]: order[-1].data}
     results = [value for value in order if value.rule]
     for value in reversed(results):
         seen.update(zip(value.inputs, value.recorded[1:], strict=True))

@@ -1,12 +1,54 @@
-"""`Truth`: what comparing Values gives."""
+"""`where`, and `Truth`: what comparing Values gives."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
-from stepgrad.autograd.rule import is_number, where
-from stepgrad.autograd.table import choose
+from stepgrad.autograd.machinery.base import RULES, ValueBase
+from stepgrad.autograd.machinery.errors import finite_float, is_number
+
+if TYPE_CHECKING:
+    from stepgrad.autograd.value import Value
+
+    PlainBranch = float | Callable[[], float]
+    Branch = Value | float | Callable[[], Value | float]
+
+
+@overload
+def where(condition: bool, a: PlainBranch, b: PlainBranch) -> float: ...  # type: ignore[overload-overlap]
+@overload
+def where(condition: Truth | bool, a: Branch, b: Branch) -> Value: ...
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """`a` if the comparison holds, else `b`; unlike `if`, it can be compiled.
+
+    Pass a branch that is invalid when not chosen as a function:
+    `where(x > 0, lambda: x.log(), 0)`.
+    """
+    if condition is True:
+        chosen, other = a, b
+    elif condition is False:
+        chosen, other = b, a
+    elif hasattr(condition, "select_branch"):  # a comparison of Values
+        return condition.select_branch(a, b)
+    elif is_number(condition) and condition in (0, 1):
+        return where(bool(condition), a, b)
+    else:  # such as ~(x > 0) on floats, which Python makes -1 or -2
+        raise TypeError(
+            "where() needs a comparison such as x > 0; to negate one, swap the branches"
+        )
+    if type(chosen) is float is type(other):
+        return chosen
+    if callable(chosen):
+        chosen = chosen()
+    if isinstance(chosen, ValueBase) or isinstance(other, ValueBase):
+        return RULES["where"](*_operands(condition, chosen, 0.0 if callable(other) else other))
+    return float(chosen) if is_number(chosen) else finite_float(chosen)
+
+
+def _operands(holds: bool, chosen: Any, other: Any) -> tuple[Any, Any, Any]:
+    return (1.0, chosen, other) if holds else (0.0, other, chosen)
 
 
 def _as_for_bool(name: str) -> Any:
@@ -28,33 +70,35 @@ class Truth:
     them as row numbers, not as a mask.
     """
 
-    __slots__ = ("holds",)
+    __slots__ = ("about", "holds")
 
-    def __init__(self, holds: object) -> None:
-        self.holds = bool(holds)
+    def __init__(self, holds: object, about: ValueBase) -> None:
+        self.holds, self.about = bool(holds), about  # one of the Values that were compared
 
     def __bool__(self) -> bool:
         return self.holds
 
-    def _where(self, a: Any, b: Any) -> Any:
-        from stepgrad.autograd.value import Value
+    def select_branch(self, a: Any, b: Any) -> Value:
+        chosen: Any = where(self.holds, a, b)
+        if isinstance(chosen, float):
+            chosen = self.about.applying(RULES["where"], _operands(self.holds, chosen, 0.0))
+        return chosen  # type: ignore[no-any-return]
 
-        chosen = where(self.holds, a, b)
-        if isinstance(chosen, Value):
-            return chosen
-        return Value._apply(choose, (1, chosen, 0) if self.holds else (0, 0, chosen))
+    def __and__(self, other: Any) -> Truth:
+        return self._joined(other & self.holds)
 
-    def __and__(self, other: Any) -> Any:
-        return _joined(other & self.holds)
+    def __or__(self, other: Any) -> Truth:
+        return self._joined(other | self.holds)
 
-    def __or__(self, other: Any) -> Any:
-        return _joined(other | self.holds)
-
-    def __xor__(self, other: Any) -> Any:
-        return _joined(other ^ self.holds)
+    def __xor__(self, other: Any) -> Truth:
+        return self._joined(other ^ self.holds)
 
     def __invert__(self) -> Truth:
-        return Truth(not self.holds)
+        return self._joined(not self.holds)
+
+    def _joined(self, result: Any) -> Truth:
+        # With an array or a traced comparison, the result is one of those.
+        return Truth(result, self.about) if is_number(result) else result
 
     def __array__(self, dtype: Any = None, copy: object = None) -> Any:
         import numpy
@@ -68,7 +112,3 @@ class Truth:
     __index__, __hash__, __repr__, __format__ = map(
         _as_for_bool, ("index", "hash", "repr", "format")
     )
-
-
-def _joined(result: Any) -> Any:
-    return Truth(result) if is_number(result) else result  # else an array, or a traced comparison

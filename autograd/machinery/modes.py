@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from stepgrad.autograd.machinery.base import RULES, ValueBase, number_of
 from stepgrad.autograd.machinery.comparisons import Truth
-from stepgrad.autograd.rule import Rule
 
 if TYPE_CHECKING:
+    from stepgrad.autograd.rule import Rule
     from stepgrad.autograd.value import Value
 
 
@@ -23,32 +24,35 @@ class Mode:
     tracing = False
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
-        return inputs[0]._apply(rule, inputs, RECORD)
+        return inputs[0].applying(rule, inputs, RECORD)
 
     def detach(self, value: Value) -> Value:
-        return value._as_constant()
+        leaf = NoGrad(self).apply(RULES["copy"], (value,))
+        leaf.label, leaf.scope = value.label, None
+        leaf.recorded = leaf.recorded[:1] if value.recorded else ()
+        return leaf
 
     def read(self, value: Value) -> float:
         return value._data
 
     def write(self, value: Value, new: Any) -> None:
-        value._data = getattr(new, "_data", new)
+        value._data = number_of(new)
 
     def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
         # Left as a NumPy float32, `b` would round the other side down to its own precision.
-        return Truth(test(a._data, float(getattr(b, "_data", b))))
+        return Truth(test(a._data, float(number_of(b))), a)
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
-        position = getattr(index, "_data", index)
+        position = number_of(index)
         if position not in range(len(options)):
             raise ValueError(f"index {position} is not a whole number from 0 to {len(options) - 1}")
-        return options[int(position)]  # type: ignore[arg-type]
+        return options[int(position)]
 
     def uniform(self, generator: Any) -> Any:
         return generator.random()
 
     def need_gradients(self) -> None:
-        """Called before a backward pass or a read of `.grad`, which not every mode can offer."""
+        """Called before a derivative is taken or `.grad` is used, which some modes cannot offer."""
 
     def need_numbers(self, what: str) -> None:
         """Called before a use of state that compiled code would leave out of date."""
@@ -73,7 +77,7 @@ class NoGrad(Mode):
         option = super().pick(options, index)
         if isinstance(option, (list, tuple)):
             return [self.pick([item], 0) for item in option]
-        return self.detach(option) if hasattr(option, "_apply") else option
+        return self.detach(cast("Value", option)) if isinstance(option, ValueBase) else option
 
 
 RECORD = Mode()

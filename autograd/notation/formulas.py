@@ -11,9 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from stepgrad.autograd import table
+from stepgrad.autograd import more_rules, table
 from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.machinery.modes import RECORD, using
 from stepgrad.autograd.notation.numbers import printable, shorten
 from stepgrad.autograd.notation.tree import (
@@ -185,7 +186,7 @@ def _shown_inputs(node: Value, names: Mapping[Value, Name]) -> tuple[Value, ...]
     """Of a `where`, only the branch that was taken."""
     if node in names:
         return ()
-    if node.rule is table.choose:
+    if node.rule is more_rules.choose:
         return (node.inputs[1 if node.recorded[1] > 0 else 2],)
     return node.inputs
 
@@ -210,7 +211,7 @@ def _write(node: Value, names: Mapping[Value, Name], numeric: bool) -> Term:
     terms = [_write(x, names, numeric) for x in _shown_inputs(node, names)]
     if node.rule is None or not terms:
         return _leaf(node, names, numeric)
-    if node.rule is table.choose:
+    if node.rule is more_rules.choose:
         return terms[0]
     if all(term.fixed is not None for term in terms):
         return _fixed(node.data)
@@ -293,7 +294,7 @@ def _needs_no_sign(left: Math, right: Math) -> bool:
 
 def _apply(rule: Rule, terms: Sequence[Term], numeric: bool) -> Term:
     """How an operation is written: most as f(x), the rest as tradition has it."""
-    name = rule.name if table.BUILT_IN.get(rule.name) is rule else ""
+    name = rule.name if BUILT_IN.get(rule.name) is rule else ""
     match name, terms:
         case "add" | "total", [first, *rest]:
             return Term(joined("+", [first.math, *(_addend(term) for term in rest)]), SUM)

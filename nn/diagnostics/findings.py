@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.notation.numbers import printable
-from stepgrad.autograd.rule import NumericalError
 from stepgrad.nn.diagnostics.probe import SAMPLES, LayerProbe, Probe, probe, size
 from stepgrad.nn.losses import (
     Loss,

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.autograd.functions import as_values, dot, total
+from stepgrad.autograd.functions import dot, total
 from stepgrad.autograd.graph.neurons import ACTIVATIONS, NeuronCall
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.graph.stages import Stage, find_stages
 from stepgrad.autograd.machinery.modes import Mode, using
 from stepgrad.autograd.scope import Scope
-from stepgrad.autograd.value import Value
+from stepgrad.autograd.value import Value, as_values
 from stepgrad.nn.arguments import whole_number
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from stepgrad.autograd.rule import finite_float
+from stepgrad.autograd.machinery.errors import finite_float
 from stepgrad.autograd.value import Value
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stepgrad.autograd.functions import pick, uniform
-from stepgrad.autograd.rule import where
+from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import Activation, name_of, resolve, softmax

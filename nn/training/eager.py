@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.functions import total
+from stepgrad.autograd.machinery.base import clear_grads, numbers_of, write_numbers
 from stepgrad.autograd.machinery.modes import no_grad
 from stepgrad.autograd.value import Value
 from stepgrad.nn.losses import Loss
@@ -71,20 +72,18 @@ class EagerEngine:
         """Leave the results in the model and the optimiser. Here they are there already."""
 
     def _whole_step(self, batch: Orders, start: int) -> float:
-        steps, before = self.task.optimizer.steps, [value._data for value in self.statistics]
+        steps, before = self.task.optimizer.steps, numbers_of(self.statistics)
         try:
             return self._step(batch, start)
         except BaseException:
             # The forward pass has moved the running statistics for a step that was never taken.
             if self.task.optimizer.steps == steps:
-                for value, number in zip(self.statistics, before, strict=True):
-                    value._data = number
+                write_numbers(self.statistics, before)
             raise
 
     def _step(self, batch: Orders, start: int) -> float:
         task, cost = self.task, 0.0
-        for value in (*self.params, *task.optimizer.params):
-            value._grad = 0.0
+        clear_grads([*self.params, *task.optimizer.params])
         for piece in pieces(task.model, len(batch)):
             rows = batch[piece]
             share = self._summed_loss(task.inputs[rows], task.targets[rows]) / len(batch)

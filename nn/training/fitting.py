@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stepgrad.autograd.rule import NumericalError
+from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.nn.arguments import non_negative, positive, whole_number
 from stepgrad.nn.layers.simple import Dropout
 from stepgrad.nn.losses import Loss

@@ -61,8 +61,8 @@ class Follower:
     def refuse_stale_results(self) -> None:
         """`self.v = 2 * self.w` in `__init__` keeps its first number, however far w moves."""
         for result, earlier in list(self.results.items()):
-            self.results[result] = result._grad  # each backward pass through it sets a new float
-            if earlier is None or earlier is result._grad or not result._grad:
+            self.results[result] = result.grad  # each backward pass through it sets a new float
+            if earlier is None or earlier is result.grad or not result.grad:
                 continue
             place = next((place for place, x in self._places() if x is result), None)
             if place and not self.known.isdisjoint(topological_order(result)):

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.autograd.rule import is_number
+from stepgrad.autograd.machinery.errors import is_number
 from stepgrad.autograd.value import Value
+from stepgrad.nn.samples import Given
 
 # Floats, with a sample at each first index. If the samples differ in length, an array of arrays.
 Rows = NDArray[Any]
@@ -85,41 +86,6 @@ def _complaint(cell: Any) -> str:
     if str(cell) in ("nan", "None", "<NA>", "NaT"):
         return "is missing; fill it in or drop that row"
     return f"is {str(cell)[:40]}, not a finite real number"
-
-
-class Given(Value):
-    """An input or a target. It has no gradient to lose, so it also serves as a plain number.
-
-    `x[0].tanh()`, `logits[target]` and `{0: 1, 1: 5}[target]` all work in a user's model or loss.
-    """
-
-    __slots__ = ()
-
-    def __init__(self, data: float) -> None:
-        super().__init__(data)
-        self.role, self.recorded = "constant", (data,)  # part of a pass, not of the model
-
-    def __float__(self) -> float:  # type: ignore[override]
-        return self._data
-
-    def __bool__(self) -> bool:  # type: ignore[override]
-        return bool(self._data)
-
-    def __int__(self) -> int:
-        return int(self._data)
-
-    def __index__(self) -> int:
-        if not self._data.is_integer():
-            raise TypeError(f"{self._data} is not a whole number")
-        return int(self._data)
-
-    def __hash__(self) -> int:
-        return hash(self._data)
-
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, Given):
-            return self._data == other._data
-        return bool(self._data == other) if is_number(other) else self is other
 
 
 def as_samples(rows: Any) -> list[Any]:

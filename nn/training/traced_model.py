@@ -16,7 +16,8 @@ from stepgrad.autograd.machinery.modes import current_mode
 from stepgrad.autograd.value import Value
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module, in_mode
-from stepgrad.nn.training.rows import Given, Rows, is_ragged
+from stepgrad.nn.samples import Given
+from stepgrad.nn.training.rows import Rows, is_ragged
 
 Finish = Callable[..., Sequence[Any]]
 

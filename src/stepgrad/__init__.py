@@ -4,29 +4,13 @@ from typing import TYPE_CHECKING
 
 from stepgrad.autograd.derivatives.reverse_mode import grad, hessian, jacobian
 from stepgrad.autograd.functions import assign, dot, elu, leaky_relu, pick, total, uniform
+from stepgrad.autograd.machinery.comparisons import where
+from stepgrad.autograd.machinery.errors import NumericalError, or_undefined
 from stepgrad.autograd.machinery.lazy import lazy_names
 from stepgrad.autograd.machinery.modes import no_grad
-from stepgrad.autograd.rule import NumericalError, or_undefined, where
+from stepgrad.autograd.more_rules import erfc, expm1, gelu, log1p, maximum, minimum, silu, softplus
 from stepgrad.autograd.scope import Scope
-from stepgrad.autograd.table import (
-    cos,
-    erfc,
-    exp,
-    expm1,
-    gelu,
-    log,
-    log1p,
-    maximum,
-    minimum,
-    relu,
-    sigmoid,
-    silu,
-    sin,
-    softplus,
-    sqrt,
-    tan,
-    tanh,
-)
+from stepgrad.autograd.table import cos, exp, log, relu, sigmoid, sin, sqrt, tan, tanh
 from stepgrad.autograd.value import Value, constant
 
 if TYPE_CHECKING:

@@ -122,7 +122,7 @@ def test_a_switched_off_path_cannot_raise(f):
     assert x.grad == grad(out, [x], create_graph=True)[0].data == 3
 
 
-def test_a_factor_of_zero_is_no_switch():
+def test_multiplying_by_zero_does_not_hide_an_infinite_derivative():
     x = Value(0)
     with pytest.raises(NumericalError):
         (x.sqrt() * x.sqrt()).backward()  # the derivative is 1, and 0 would be a wrong answer

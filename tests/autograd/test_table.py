@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 from exact import EXACT, derivative
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from mpmath import mp, mpf
 
 import stepgrad
 from stepgrad import NumericalError, Value, grad
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN
 
 EDGES = json.loads((Path(__file__).parents[1] / "data" / "edges.json").read_text())
 LARGEST, SMALLEST = sys.float_info.max, sys.float_info.min
@@ -27,6 +27,18 @@ numbers = st.one_of(
     st.floats(allow_nan=False, allow_infinity=False),
     st.integers(-5, 5).map(float),
 )
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+@given(data=st.data())
+def test_the_textbook_formula_equals_its_safe_form(name, data):
+    rule = BUILT_IN[name]
+    moderate = st.floats(0.05, 8) | st.floats(-8, -0.05)  # past 7 and 4, the safe forms differ
+    point = [data.draw(moderate) for _ in range(rule.arity or data.draw(st.integers(1, 5)))]
+    assume(not rule.domain or rule.domain(*point))
+    out = rule.forward(*point)
+    found = rule.textbook_forward(*point), *rule.textbook_partials(out, *point)
+    assert found == pytest.approx((out, *rule.partials(out, *point)), rel=1e-12, abs=1e-13)
 
 
 def test_no_operation_escapes_these_tests():

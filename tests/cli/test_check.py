@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.cli import main
 
 HEADER = "import math\nfrom stepgrad import check_rule, define_op\n"

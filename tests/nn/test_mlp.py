@@ -70,7 +70,7 @@ def test_a_wrong_length_names_both(model, length):
     ("build", "cause"),
     [
         (lambda: nn.Neuron(0), "nin"),
-        (lambda: nn.Neuron(2, False), "activation"),
+        (lambda: nn.Neuron(2, 0.5), "activation"),
         (lambda: nn.Layer(2, 1.5), "nout"),
         (lambda: nn.Layer(2, 2, "softmax"), "whole layer"),
         (lambda: nn.Layer(2, 2, nn.softmax), "whole layer"),
@@ -166,3 +166,14 @@ def test_a_lone_number_is_one_input_and_a_table_is_not_a_sample():
     assert model(0.5).data == model(Value(0.5)).data == model([0.5]).data
     with pytest.raises(TypeError, match=r"one sample.*model\.batch"):
         model(np.ones((3, 1)))
+
+
+def test_a_layer_calls_its_neurons():
+    class Doubling(nn.Neuron):
+        def __call__(self, x):
+            return 2 * super().__call__(x)
+
+    layer = nn.Layer(1, 2, None)
+    layer.neurons[1] = Doubling(1, None)
+    layer.W = [1, 1]
+    assert [out.data for out in layer([3])] == [3, 6]

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from stepgrad import Value, nn
+from stepgrad.autograd.machinery.base import RULES
 from stepgrad.autograd.notation import tree as n
-from stepgrad.autograd.rule import RULES
 
 AWKWARD_LABELS = [
     "</script><b id=hit>",

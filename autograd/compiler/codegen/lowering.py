@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from stepgrad.autograd import table
+from stepgrad.autograd import more_rules, table
 from stepgrad.autograd.compiler.codegen.callback import Callback
 from stepgrad.autograd.compiler.codegen.ir import Register, Variable
 from stepgrad.autograd.compiler.codegen.primitives import (
@@ -28,11 +28,12 @@ from stepgrad.autograd.compiler.tracing.trace import (
     Tracer,
     trace,
 )
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
-_PRIMITIVES = {*CHEAP, *SERIES, *C_LIBRARY, *CONDITIONS, table.choose}
-_NEVER_RAISE = {table.add, table.sub, table.mul, table.neg, table.absolute, table.choose}
+_PRIMITIVES = {*CHEAP, *SERIES, *C_LIBRARY, *CONDITIONS, more_rules.choose}
+_NEVER_RAISE = {table.add, table.sub, table.mul, table.neg, table.absolute, more_rules.choose}
 
 
 class _Expander(Tracer):
@@ -137,7 +138,7 @@ class _Lowering:
         return self.done[at]
 
     def _emit(self, rule: Any, inputs: tuple[int, ...]) -> Register:
-        if rule is table.choose:
+        if rule is more_rules.choose:
             return self._where(*inputs)
         if rule is NOT:
             return self.flag(inputs[0]).binary("xor", 1)
@@ -180,7 +181,9 @@ class _Lowering:
             self._get(at)
             return False
         exponent = self.program.constants.get(inputs[-1]) if rule is table.power else None
-        cheap = rule in CHEAP or rule in CONDITIONS or rule is table.choose or exponent in POWERS
+        cheap = (
+            rule in CHEAP or rule in CONDITIONS or rule is more_rules.choose or exponent in POWERS
+        )
         return any([not cheap, *(self._costly(condition, source, seen) for source in inputs)])
 
 
@@ -221,7 +224,9 @@ def _trace_rule(
             holds = inputs[-1] > 0
 
             def zero_elsewhere() -> list[Any]:
-                outputs = [table.choose(holds, output, 0.0) for output in results(*inputs[:-1])]
+                outputs = [
+                    more_rules.choose(holds, output, 0.0) for output in results(*inputs[:-1])
+                ]
                 return [Traced(holds.tracer, holds.tracer.position(output)) for output in outputs]
 
             return list(holds.tracer.branch(holds, zero_elsewhere))
@@ -242,4 +247,4 @@ _remembered = cache(_trace_rule)
 
 
 def _is_ours(rule: Rule) -> bool:
-    return rule in _PRIMITIVES or table.BUILT_IN.get(rule.name) is rule
+    return rule in _PRIMITIVES or BUILT_IN.get(rule.name) is rule

@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from stepgrad.autograd import table
+from stepgrad.autograd import more_rules, table
 from stepgrad.autograd.compiler.codegen.ir import Register, Variable
 from stepgrad.autograd.compiler.tracing import trace
 from stepgrad.autograd.rule import Rule
@@ -158,12 +158,12 @@ CHEAP: dict[Rule, Callable[..., Register]] = {
 }
 SERIES: dict[Rule, Callable[..., Register]] = {
     table.exp: _exp,
-    table.expm1: _expm1,
+    more_rules.expm1: _expm1,
     table.tanh: _tanh,
-    table.sech_squared: _sech_squared,
+    more_rules.sech_squared: _sech_squared,
     table.log: _log,
-    table.log1p: _log1p,
+    more_rules.log1p: _log1p,
     table.sin: lambda x: _wave(x, 0.0, "@sin"),
     table.cos: lambda x: _wave(x, 0.5, "@cos"),
 }
-C_LIBRARY = {table.power: "@pow", table.tan: "@tan", table.erfc: "@erfc"}
+C_LIBRARY = {table.power: "@pow", table.tan: "@tan", more_rules.erfc: "@erfc"}

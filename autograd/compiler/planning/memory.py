@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler.tracing.program import Program
+from stepgrad.autograd.machinery.base import numbers_of
 
 HEADER = 16  # doubles at the start, for the state of the loops in `loops.py`
 LINE = 8  # doubles in a cache line
@@ -82,4 +83,4 @@ class Layout:
         return values, values[self.gap :]
 
     def read_captured(self, values: NDArray[np.float64]) -> None:
-        values[HEADER : HEADER + len(self.captured)] = [value._data for value in self.captured]
+        values[HEADER : HEADER + len(self.captured)] = numbers_of(self.captured)

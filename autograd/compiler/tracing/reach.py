@@ -19,9 +19,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from stepgrad.autograd import table
 from stepgrad.autograd.compiler.tracing import places
 from stepgrad.autograd.compiler.tracing.trace import TraceError
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
@@ -80,6 +80,7 @@ class Reach:
         self._waiting = [(root, "") for root in roots]
         self._unmentioned: dict[str, list[Any]] = defaultdict(list)
         self._libraries: list[tuple[ModuleType, set[str]]] = []
+        self._values: list[Value] = []
         self._class(Value)  # for any methods that the user has given it
         while self._waiting:
             while self._waiting:
@@ -96,6 +97,11 @@ class Reach:
     def _follow_new_names(self) -> None:
         if not self.names.isdisjoint(_ANY_ATTRIBUTE):
             self.names.update(self._unmentioned.keys() - _NOT_RUN_BY_A_PASS)
+        if self.bytecodes:  # the user's code may keep attributes of its own on a Value
+            sets = self.bytecodes.get("STORE_ATTR") or self.names & {"setattr", *_ANY_ATTRIBUTE}
+            for value in self._values:
+                if (sets or vars(value)) and self._is_new(value, "attributes"):
+                    self._attributes(value, "a Value")
         for name in self._unmentioned.keys() & self.names:
             self._add(self._unmentioned.pop(name), name)
         for library, left in self._libraries:
@@ -122,7 +128,9 @@ class Reach:
                     self._add([random.random], "")  # a new layer draws its weights
             elif isinstance(item, FunctionType):
                 self._function(item)
-            elif not (type(item) is Value or self._is_known(item, name)):
+            elif type(item) is Value:
+                self._values.append(item)
+            elif not self._is_known(item, name):
                 self._instance(item, name)
 
     def _is_new(self, item: Any, how: Any) -> bool:
@@ -150,7 +158,7 @@ class Reach:
             self._library(getattr(item, "__objclass__", item))
             self.names.add(getattr(item, "__name__", ""))
         else:
-            is_built_in = kind is Rule and table.BUILT_IN.get(item.name) is item
+            is_built_in = kind is Rule and BUILT_IN.get(item.name) is item
             return is_built_in or isinstance(item, (np.generic, np.dtype, np.finfo))
         return True
 
@@ -250,6 +258,7 @@ class Reach:
         if kind not in _READABLE:
             self._class(kind)
         if isinstance(item, Value):
+            self._values.append(item)
             return
         if isinstance(item, (*_MUTABLE, np.ndarray)):
             self.places.append(places.contents(item, name or f"a {kind.__name__}"))
@@ -258,6 +267,7 @@ class Reach:
             self._add(item.flat if item.dtype == object else (), name)
         elif isinstance(item, (*_MUTABLE, *_WRAPPERS)):
             inside = gc.get_referents(item)
+            self._values += [x for x in inside if type(x) is Value]
             parts = (x for x in inside if type(x) is not Value and x is not kind)
             self._add(parts, "" if callable(item) else name)
         if hasattr(item, "__dict__"):

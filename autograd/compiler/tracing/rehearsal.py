@@ -9,10 +9,10 @@ import numpy as np
 from stepgrad.autograd.compiler.tracing.effects import Watch
 from stepgrad.autograd.compiler.tracing.program import Array, Program
 from stepgrad.autograd.compiler.tracing.trace import TraceError
-from stepgrad.autograd.functions import as_values
+from stepgrad.autograd.machinery.base import numbers_of, write_numbers
+from stepgrad.autograd.machinery.errors import MATH_ERRORS
 from stepgrad.autograd.machinery.modes import RECORD, Mode, using
-from stepgrad.autograd.rule import MATH_ERRORS
-from stepgrad.autograd.value import Value, constant
+from stepgrad.autograd.value import Value, as_values, constant
 
 
 class _Rehearsal(Mode):
@@ -24,7 +24,7 @@ class _Rehearsal(Mode):
         return generator.random() if drawn is None else drawn
 
     def write(self, value: Value, new: Any) -> None:
-        self.overwritten.setdefault(value, value._data)
+        self.overwritten.setdefault(value, value.data)
         super().write(value, new)
 
 
@@ -36,8 +36,7 @@ def rehearsing(noise: Iterator[float]) -> Iterator[None]:
         with using(mode):
             yield
     finally:
-        for value, number in mode.overwritten.items():
-            value._data = number
+        write_numbers(mode.overwritten, mode.overwritten.values())
 
 
 class Original(NamedTuple):
@@ -69,6 +68,6 @@ class Original(NamedTuple):
                     replayed = self.program.replay(list(map(constant, row.tolist())))
             except MATH_ERRORS:
                 continue  # the real run will meet it too
-            expected, found = ([x._data for x in xs] for xs in (outputs, replayed))
+            expected, found = numbers_of(outputs), numbers_of(replayed)
             if len(found) != len(expected) or not np.allclose(found, expected, rtol=1e-9, atol=0):
                 raise TraceError("it computes something else when traced; does it test a type?")

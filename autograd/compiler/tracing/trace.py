@@ -5,15 +5,17 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from math import copysign, isfinite, nan
+from math import copysign, isfinite
 from typing import Any, NoReturn
 
-from stepgrad.autograd import table
+from stepgrad.autograd import more_rules
 from stepgrad.autograd.compiler.tracing.program import PICK, Instruction, Program
+from stepgrad.autograd.machinery.base import FIELDS, number_of
 from stepgrad.autograd.machinery.comparisons import Truth
+from stepgrad.autograd.machinery.errors import finite_float, is_number
 from stepgrad.autograd.machinery.modes import Mode, current_mode, using
-from stepgrad.autograd.rule import Rule, finite_float, is_number
-from stepgrad.autograd.value import Value
+from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.value import Value, apply, as_values
 
 
 class TraceError(TypeError):
@@ -54,7 +56,7 @@ class Traced(Value):
     __slots__ = ("at", "guard", "tracer")
 
     def __init__(self, tracer: Tracer, at: int, guard: int | None = None) -> None:
-        self.tracer, self.at, self.guard, self._data = tracer, at, guard, nan
+        self.tracer, self.at, self.guard = tracer, at, guard
 
     def __hash__(self) -> int:
         if type(self) is Condition or self.tracer.hashes_as_number(self):
@@ -64,7 +66,7 @@ class Traced(Value):
     def __getattr__(self, name: str) -> Any:
         if name == "label":
             return ""
-        if name in Value.__slots__:
+        if name in FIELDS:
             _refuse(f"reading .{name} of a traced Value")
         raise AttributeError(f"a Value has no attribute {name!r}")
 
@@ -105,20 +107,20 @@ class Condition(Traced):
 
     __slots__ = ()
 
-    def _where(self, a: Any, b: Any) -> Value:
+    def select_branch(self, a: Any, b: Any) -> Value:
         a = self.tracer.branch(self, a) if callable(a) else a
         b = self.tracer.branch(~self, b) if callable(b) else b
-        return table.choose(self, a, b)
+        return more_rules.choose(self, a, b)
 
     def __and__(self, other: Any) -> Any:
         if isinstance(other, Condition):
             return BOTH(self, other)
-        return self if other else Truth(False)
+        return self if other else Truth(False, self)
 
     def __or__(self, other: Any) -> Any:
         if isinstance(other, Condition):
             return EITHER(self, other)
-        return Truth(True) if other else self
+        return Truth(True, self) if other else self
 
     def __invert__(self) -> Any:
         return NOT(self)
@@ -166,7 +168,7 @@ class Tracer(Mode):
         if value in self._positions:
             return self._positions[value]
         if value.created > self._start:
-            return self._constant(value._data)
+            return self._constant(number_of(value))
         at = self._positions[value] = self._captured[value] = self._leaf()
         self.program.captured[at] = value
         return at
@@ -208,7 +210,7 @@ class Tracer(Mode):
     def read(self, value: Value) -> float:
         if value.created < self._start or value in self._positions:
             _refuse("reading .data")
-        return value._data
+        return number_of(value)
 
     def write(self, value: Value, new: Any) -> None:
         if self._guards or value.role != "constant":
@@ -220,7 +222,7 @@ class Tracer(Mode):
 
     def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
         if isinstance(b, float) and not isfinite(b):  # every Value is finite
-            return Truth(test(0.0, b))
+            return Truth(test(0.0, b), a)
         return COMPARE[test](a, b)
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
@@ -230,7 +232,7 @@ class Tracer(Mode):
             return [self.pick(column, index) for column in zip(*options, strict=True)]
         if not all(isinstance(option, Value) or is_number(option) for option in options):
             raise TraceError("pick() compiles only among Values, numbers or equal lists of them")
-        return Value._apply(PICK, (index, *options))
+        return apply(PICK, tuple(as_values([index, *options])))
 
     def uniform(self, generator: Any) -> Any:
         if self._guards:

@@ -11,8 +11,8 @@ from stepgrad.autograd.drawing.canvas.groups import Group, Mark, label, row, sta
 from stepgrad.autograd.drawing.canvas.scene import Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.canvas.shapes import around, box, circle, line
 from stepgrad.autograd.drawing.views.options import Options
+from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.notation.numbers import format_number, printable, shorten
-from stepgrad.autograd.rule import NumericalError
 from stepgrad.autograd.value import Value
 
 Function = Callable[[Value], Value]

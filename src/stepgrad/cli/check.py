@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_rule
 from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
+from stepgrad.autograd.machinery.base import BUILT_IN, RULES
 from stepgrad.autograd.notation.numbers import spelled_out
-from stepgrad.autograd.rule import RULES, Rule
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.rule import Rule
 from stepgrad.cli import Parser
 
 

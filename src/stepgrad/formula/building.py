@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from stepgrad.autograd import table
-from stepgrad.autograd.rule import RULES, where
+from stepgrad.autograd import more_rules, table
+from stepgrad.autograd.machinery.base import RULES
+from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.value import Value, constant
 from stepgrad.formula.syntax import (
     ALIASES,
@@ -205,7 +206,7 @@ class _Reader:
         inputs = [self.evaluate(argument, depth) for argument in arguments]
         if rule.name in DEFAULTS and len(inputs) == 1:
             inputs.append(DEFAULTS[rule.name])
-        if rule in (table.maximum, table.minimum) and len(inputs) > 2:
+        if rule in (more_rules.maximum, more_rules.minimum) and len(inputs) > 2:
             return reduce(rule, inputs)
         if len(inputs) != (rule.arity or max(len(inputs), 1)):
             raise ValueError(

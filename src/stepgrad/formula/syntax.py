@@ -5,7 +5,7 @@ import re
 import unicodedata
 from itertools import groupby, pairwise
 
-from stepgrad.autograd.rule import RULES
+from stepgrad.autograd.machinery.base import RULES
 
 MAX_NESTING = 50
 

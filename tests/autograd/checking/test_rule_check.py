@@ -11,7 +11,7 @@ from example_rules import RIGHT, planted, right_rule
 import stepgrad
 from stepgrad import GradientMismatch, check_rule, define_op, exp, no_grad, where
 from stepgrad.autograd.checking import Inconclusive
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN
 
 
 def failure(forward, partials, **details):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from stepgrad import NumericalError, Value, jit
-from stepgrad.autograd.table import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN
 
 EDGES = json.loads((Path(__file__).parents[2] / "data" / "edges.json").read_text())
 DRAW = np.random.default_rng(0)

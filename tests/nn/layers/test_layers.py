@@ -98,8 +98,8 @@ class Unreadable(Mode):
         def __and__(self, other):
             return type(self)(operator.and_(self.truth, other.truth))
 
-        def _where(self, a, b):
-            return self.truth._where(a, b)
+        def select_branch(self, a, b):
+            return self.truth.select_branch(a, b)
 
         def __bool__(self):
             raise AssertionError("branched on a Value")

@@ -135,6 +135,7 @@ IMPURE += [
     lambda: attribute_of(type("Stats", (), {})),
     lambda: attribute_of(type("Slots", (), {"__slots__": ("calls",)})()),
     lambda: attribute_of(lambda: None),
+    lambda: attribute_of(Value(1.0)),
 ]
 
 

@@ -8,8 +8,8 @@ from walkthroughs import awkward, check_arithmetic, labelled, shared
 
 import stepgrad
 from stepgrad import Value, define_op, explain, no_grad
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.table import BUILT_IN
 from stepgrad.autograd.teaching.steps.step import MAX_STEPS, frames
 
 
