@@ -38,7 +38,9 @@ class NeuronCall:
     @property
     def slope(self) -> float:
         """da/dz, through all the activation's nodes."""
-        return slopes(self.a, set(self.nodes) - {self.z}).get(self.z, 0.0) if self.activation else 1
+        if self.a is self.z:
+            return 1.0
+        return slopes(self.a, self.nodes[self.nodes.index(self.z) + 1 :])[self.z]
 
     @property
     def activation(self) -> str | None:

@@ -35,14 +35,11 @@ class Routes:
 
     def keep_only(self, stops: set[Node]) -> None:
         """Multiply out the nodes between `stops`, so that each edge runs from stop to stop."""
-        stops = stops | {x for x in (self.start, self.end) if x}
-        between = self.onward.keys() - stops
-        self.onward = {
-            node: [Edge(x, node, -1, local) for x, local in found.items() if x in self.onward]
-            for node in self.onward
-            if node in stops
-            for found in [slopes(node, between) if node is not self.end else {}]
-        }
+        between = self.onward.keys() - stops - {self.start, self.end}
+        for node in [x for x in self.onward if x not in between and x is not self.end]:
+            found = sorted(slopes(node, between).items(), key=lambda pair: pair[0].index)
+            self.onward[node] = [Edge(x, node, -1, local) for x, local in found if x in self.onward]
+        self.onward = {node: edges for node, edges in self.onward.items() if node not in between}
 
     @cached_property
     def count(self) -> int:

@@ -6,16 +6,15 @@ Taking a snapshot changes no `.grad`, and later writes to `.data` do not change 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
 from stepgrad.autograd import table
-from stepgrad.autograd.backward import chain_rule, gradients, topological_order
+from stepgrad.autograd.backward import chain_rule, topological_order
 from stepgrad.autograd.machinery.base import Role
-from stepgrad.autograd.machinery.modes import RECORD, using
 from stepgrad.autograd.notation.numbers import format_number, printable
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
@@ -64,6 +63,7 @@ class Node:
     reached   False if every path to it is switched off; `grad` is then 0
     rule      None for a leaf; `total` for a folded chain of +
     recorded  (out, *inputs) as numbers; empty for a leaf
+    sums      the Values of a folded chain of +
     """
 
     index: int
@@ -75,6 +75,7 @@ class Node:
     rule: Rule | None
     recorded: tuple[float, ...] = field(repr=False)
     inputs: tuple[Node, ...] = field(repr=False)
+    sums: Sequence[Value] = field(default=(), repr=False)
     name: str = ""
     labelled: bool = False
 
@@ -141,13 +142,14 @@ class Snapshot:
 
     def _add(self, value: Value, data: float, grad: float | None, inner: set[Value]) -> None:
         rule, sources, recorded = value.rule, value.inputs, value.recorded if value.rule else ()
-        sums: list[Value] = []
+        sums: Sequence[Value] = ()
         if rule is table.add and not inner.isdisjoint(sources):
             sources, numbers, sums = _terms(value, inner)
             rule, recorded = table.total, (data, *numbers)
         inputs = tuple([self.node_of[source] for source in sources])
         reached, grad = grad is not None, grad or 0.0
         node = Node(len(self.nodes), value, data, grad, reached, value.role, rule, recorded, inputs)
+        node.sums = sums
         self.nodes.append(node)
         for each in (value, *sums):
             self.node_of[each] = node
@@ -172,24 +174,14 @@ class Snapshot:
 
 
 def slopes(top: Node, between: Container[Node]) -> dict[Node, float]:
-    """d top / d each node that feeds it through `between` alone, with the others held still.
-
-    That stretch of the graph is computed again from new leaves, for the engine to differentiate.
-    """
-    found, seen = [top], {top}
-    for node in found:
-        if node is top or node in between:
-            found += [x for x in dict.fromkeys(node.inputs) if x not in seen]
-            seen.update(node.inputs)
-    copies: dict[Node, Value] = {}
-    with using(RECORD):
-        for node in sorted(found, key=lambda node: node.index):
-            if node.rule and (node is top or node in between):
-                copies[node] = node.rule(*(copies[x] for x in node.inputs))
-            else:
-                copies[node] = Value(node.data)
-    grads = gradients(copies[top])
-    return {x: grads.get(copy, 0.0) for x, copy in copies.items() if not copy.rule}
+    """d top / d each node that feeds it through `between` alone: the chain rule on that stretch."""
+    stretch, seen = [top], {top: None}
+    for node in stretch:
+        stretch += [x for x in node.edges_from if x in between and x not in seen]
+        seen |= dict.fromkeys(node.inputs)
+    values = [value for node in stretch for value in (node.value, *node.sums)]
+    grads = chain_rule(sorted(set(values), key=lambda value: value.created))
+    return {x: grads.get(x.value, 0.0) for x in seen if x is not top and x not in between}
 
 
 def _numbers_seen(order: list[Value]) -> dict[Value, float]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.machinery.errors import finite_float
 from stepgrad.autograd.value import Value
 
@@ -13,7 +14,7 @@ def matrix_of(row_of: Callable[[Any], list[Value]], field: str) -> Any:
     def read(layer: Any) -> Any:
         import numpy as np
 
-        matrix = np.array([[getattr(v, field) for v in row_of(n)] for n in layer.neurons])
+        matrix = np.array(Array.of("", list(map(row_of, layer.neurons)), field).rows)
         matrix.flags.writeable = False  # `layer.W[0, 0] = 1` would change only this copy
         return matrix
 
