@@ -300,6 +300,8 @@ def _apply(rule: Rule, terms: Sequence[Term], numeric: bool) -> Term:
             return Term(joined("+", [first.math, *(_addend(term) for term in rest)]), SUM)
         case "sub", [a, b]:
             return Term(row(a.math, "−", b.within(PRODUCT)), SUM)
+        case "copy", [a]:
+            return a
         case "neg", [a]:
             return Term(row(MINUS, a.within(PRODUCT)), NEGATION)
         case "mul", [a, b]:
