@@ -8,6 +8,7 @@ from readback.examples import EXAMPLES, by_operation, network
 from readback.forms import FORMS, SHEETS
 from readback.verdicts import check_form, check_picture, example_named
 
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.strategies import graphs
 
 ACTIVATIONS = ["relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "tanh", "sigmoid", "sin"]
@@ -36,6 +37,15 @@ def test_examples(name, form, tmp_path):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_pictures(name):
     check_picture(example_named(name))
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_operation(name, tmp_path):
+    rule = BUILT_IN[name]
+    example = by_operation(lambda x: rule(*x), [0.7, -0.4, 0.9][: rule.arity or 3])
+    for form in ("terminal", "page", "markdown"):
+        check_form(example, form, tmp_path)
+    check_picture(example)
 
 
 @pytest.mark.parametrize("sheet", SHEETS)

@@ -39,6 +39,7 @@ FUNCTIONS = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "tanh")},
     **{"max": np.maximum, "min": np.minimum, "σ": sigmoid, "sigmoid": sigmoid, "erfc": erfc},
     "ln": np.log,
+    "sech^(2)": lambda x: np.cosh(x) ** -2,
     "√": np.sqrt,
     "relu": lambda x: np.maximum(x, 0),
     "leaky_relu": lambda x, slope=0.01: np.where(x > 0, x, slope * x),

@@ -47,7 +47,7 @@ def by_operation(function, x, wrt=False, **options):
     names = {node: node.label for node in nodes_of(loss) if node.label}
     symbols, totals, sums = scalar_symbols(loss, names)
     for node, running in sums.items():
-        if len(running) > 2:
+        if sum(x is node for user in results for x in user.inputs) > 1:
             symbols[f"∂L/∂{names[node]}"] += running
     finals = {f"∂L/∂{name}": totals[node] for node, name in names.items()}
     finals |= {name: node.data for node, name in names.items()}

@@ -74,7 +74,7 @@ def _html(element):
 _COMMANDS = {
     **{"times": "×", "cdot": "·", "odot": "⊙", "div": "÷", "partial": "∂", "surd": "√"},
     **{"pi": "π", "sigma": "σ", "Sigma": "Σ", "top": "ᵀ", "cr": ";", "thinspace": " "},
-    **dict.fromkeys(["left", "right", "quad", "text", "textit", "begin", "end"], ""),
+    **dict.fromkeys(["left", "right", "quad", "text", "textit", "ensuremath", "begin", "end"], ""),
 }
 
 
