@@ -39,7 +39,7 @@ class _NamesItsParts(ABCMeta):
         module = super().__call__(*args, **kwargs)
         places = module.places()
         _adopt_starting_values(places, started)
-        module._name(places)
+        module._name(places)  # noqa: SLF001
         vars(module)["made_at"] = started
         if cls.parameters is not Module.parameters:  # type: ignore[attr-defined]
             _sign(module, (item for item, _, _ in places if _is_parameter(item)))
@@ -272,7 +272,7 @@ def _search(items: Iterable[Any], path: Path, found: list[Place], seen: set[int]
 
 def _is_stateful(path: Path, owners: dict[Path, Module]) -> bool:
     depth = max(depth for depth in range(len(path)) if path[:depth] in owners)
-    return path[depth] in owners[path[:depth]]._stateful
+    return path[depth] in owners[path[:depth]]._stateful  # noqa: SLF001
 
 
 def _adopt_starting_values(places: list[Place], started: int) -> None:

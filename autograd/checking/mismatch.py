@@ -31,13 +31,13 @@ class GradientMismatch(AssertionError):
     claimed: float
     numerical: float
     mistake: str
-    _plotted: tuple[Sample, str, str]
+    plotted: tuple[Sample, str, str]
 
     def plot(self, path: str | PathLike[str] | None = None) -> Figure:
         """Both derivatives around the failing input; saved if `path` is given."""
         from matplotlib import pyplot
 
-        sample, derivative, argument = self._plotted
+        sample, derivative, argument = self.plotted
         function, claim = sample.claim.curves(sample.point)
         x = self.inputs[self.position]
         with probing():
@@ -69,7 +69,7 @@ class GradientMismatch(AssertionError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The plot needs the user's functions, which pickle cannot carry to another process.
-        return type(self), self.args, {k: v for k, v in vars(self).items() if k != "_plotted"}
+        return type(self), self.args, {k: v for k, v in vars(self).items() if k != "plotted"}
 
 
 class Inconclusive(GradientMismatch):
@@ -95,7 +95,7 @@ def mismatch(sample: Sample, name: str, names: Sequence[str], mistake: str) -> G
     )
     error.inputs, error.position, error.order = sample.point, claim.position, claim.order
     error.claimed, error.numerical, error.mistake = sample.claimed, numerical.slope, mistake
-    error._plotted = sample, derivative, argument
+    error.plotted = sample, derivative, argument
     return error
 
 

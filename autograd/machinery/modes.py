@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, cast
 
-from stepgrad.autograd.machinery.base import RULES, ValueBase, number_of
+from stepgrad.autograd.machinery.base import RULES, ValueBase, number_of, write_numbers
 from stepgrad.autograd.machinery.comparisons import Truth
 
 if TYPE_CHECKING:
@@ -33,14 +33,14 @@ class Mode:
         return leaf
 
     def read(self, value: Value) -> float:
-        return value._data
+        return number_of(value)
 
     def write(self, value: Value, new: Any) -> None:
-        value._data = number_of(new)
+        write_numbers([value], [number_of(new)])
 
     def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
         # Left as a NumPy float32, `b` would round the other side down to its own precision.
-        return Truth(test(a._data, float(number_of(b))), a)
+        return Truth(test(number_of(a), float(number_of(b))), a)
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
         position = number_of(index)

@@ -140,7 +140,7 @@ class Tracer(Mode):
         self.program = Program()
         self.refusals: list[TraceError] = []
         self._start = Value(0.0).created
-        self._detaching = False
+        self.detaching = False
         self._guards: list[Condition] = []
         self._positions: dict[Value, int] = {}
         self._captured: dict[Value, int] = {}
@@ -200,7 +200,7 @@ class Tracer(Mode):
             self.program.instructions.append(instruction)
         if rule in CONDITIONS:
             return Condition(self, at, guard)
-        if self._detaching and rule is not DETACH:
+        if self.detaching and rule is not DETACH:
             return self.detach(Traced(self, at))
         return Traced(self, at, guard)
 
@@ -226,7 +226,7 @@ class Tracer(Mode):
         return COMPARE[test](a, b)
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
-        if not isinstance(index, Value) and not self._detaching:
+        if not isinstance(index, Value) and not self.detaching:
             return super().pick(options, index)
         if isinstance(options[0], Iterable):
             return [self.pick(column, index) for column in zip(*options, strict=True)]
@@ -251,7 +251,7 @@ class Tracer(Mode):
 
     def without_gradients(self) -> Mode:
         twin = copy(self)  # writes to the same program
-        twin._detaching = True
+        twin.detaching = True
         return twin
 
     def _leaf(self) -> int:
