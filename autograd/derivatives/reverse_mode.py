@@ -88,18 +88,22 @@ def _rows(outputs: list[Value], inputs: list[Value]) -> list[list[float]]:
     columns = {x: column for column, x in enumerate(inputs)}
     rows = [[0.0] * len(inputs) for _ in outputs]
     for node, gradient in pull_back(order, seeds, Value.edges, _add_rows):
-        for row, number in gradient.items() if node in columns else ():
+        column = columns.get(node, -1)
+        for row, number in gradient.items() if column >= 0 else ():
             if not isfinite(number):
                 raise undefined_gradient(node, gradients(outputs[row]))
-            rows[row][columns[node]] = number or 0.0  # never -0.0
+            rows[row][column] = number or 0.0  # never -0.0
     return rows
 
 
 def _add_rows(terms: Terms[dict[int, float]]) -> dict[int, float]:
+    if len(terms) > 1:
+        terms.sort(key=lambda term: -len(term[0]))  # the first is taken whole, which is quicker
     upstreams, local = terms[0]
-    if local == 1 and len(terms) == 1:  # a sum passes its gradients on as they are
-        return upstreams
-    sums = {row: upstream * local for row, upstream in upstreams.items()}
+    if local == 1:  # a sum passes its gradients on as they are
+        sums = upstreams if len(terms) == 1 else upstreams.copy()
+    else:
+        sums = {row: upstream * local for row, upstream in upstreams.items()}
     for upstreams, local in terms[1:]:
         for row, upstream in upstreams.items():
             sums[row] = sums.get(row, 0.0) + upstream * local
