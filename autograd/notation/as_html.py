@@ -22,7 +22,8 @@ def math_html(math: Math) -> str:
         case tree.Name(_, layer):
             stem, index, place = math.split()
             lowered, raised = index and f"<sub>{index}</sub>", layer and f"<sup>{layer}</sup>"
-            return f"<var>{escape(stem)}</var>{lowered}{place}{raised}"
+            start = '<var class="bar">' if tree.unbarred(stem) else "<var>"
+            return f"{start}{escape(tree.unbarred(stem) or stem)}</var>{lowered}{place}{raised}"
         case tree.Number(value, asked, by_hand):
             digits = math.digits.replace("-", "−")
             answers = " ".join(repr(x) for x in (value, by_hand) if x is not None)

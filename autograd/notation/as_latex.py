@@ -36,7 +36,13 @@ def is_chinese(character: str) -> bool:
 
 def escape(text: str) -> str:
     """For text mode. A character that TeX's fonts lack would vanish, so its number is given."""
-    return "".join(map(_escape_character, text))
+    pieces = re.split(f"((?:.[{tree.BAR}{tree.LONG_BAR}])+)", text)
+    return "".join(
+        f"\\ensuremath{{{_word(x, 'textit', escape)}}}"
+        if at % 2
+        else "".join(map(_escape_character, x))
+        for at, x in enumerate(pieces)
+    )
 
 
 def _escape_character(c: str) -> str:
@@ -89,6 +95,8 @@ def _number(digits: str) -> str:
 
 
 def _word(text: str, command: str, as_text: Callable[[str], str]) -> str:
+    if under := tree.unbarred(text):
+        return f"\\{'bar' if len(under) == 1 else 'overline'}{{{_word(under, command, as_text)}}}"
     if len(text) == 1 and text in _GREEK:
         return _greek(text)
     if re.fullmatch("[A-Za-z]", text):

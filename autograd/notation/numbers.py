@@ -2,13 +2,21 @@
 
 from math import isinf, isnan
 
+from stepgrad.autograd.notation.convention import in_force
 
-def format_number(number: float, digits: int = 4) -> str:
-    """`digits` significant digits, as one would type them: 0.5, -1234, 3e-9, inf, NaN."""
+
+def format_number(number: float, digits: int | None = None) -> str:
+    """`digits` significant digits, as one would type them: 0.5, -1234, 3e-9, inf, NaN.
+
+    Left out, they are those of the convention in force.
+    """
     if isnan(number):
         return "NaN"
     if isinf(number):
         return "inf" if number > 0 else "-inf"
+    digits = digits or in_force().digits_for(number)
+    if digits > 15 and float(f"{number:.15g}") == number:  # or 0.1 would end in ...0001
+        digits = 15
     if 10**digits - 0.5 <= abs(number) < 1e6:  # 12345 reads better than 1.234e4
         return f"{number:.0f}"
     mantissa, _, exponent = f"{number + 0.0:.{digits}g}".partition("e")  # + 0.0 turns -0 into 0

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import isfinite
 from typing import Literal, NamedTuple
 
+from stepgrad.autograd.notation.convention import in_force
 from stepgrad.autograd.notation.numbers import format_number
 
 Part = Literal["value", "upstream", "local", "contribution", "partial", "result"]
@@ -27,12 +28,21 @@ class Name:
     @property
     def gradient(self) -> Name:
         """The short way to write the gradient of a matrix: dW[2]."""
-        return Name(f"d{self.text}", self.layer)
+        return Gradient(f"d{self.text}", self.layer, variable=self)
 
     def split(self) -> tuple[str, str, str]:
         """`w1[2,3]` is typeset as an italic w, the subscript 1, and an upright [2,3]."""
-        match = re.fullmatch(r"([^\W\d_])([0-9]*)((?:\[[0-9,]+\])?)", self.text)
+        if match := re.fullmatch(r"(δ)_([A-Za-z0-9]+)", self.text):
+            return match[1], match[2], ""
+        match = re.fullmatch(r"([^\W\d_]\u0304?)([0-9]*)((?:\[[0-9,]+\])?)", self.text)
         return (match[1], match[2], match[3]) if match else (self.text, "", "")
+
+
+@dataclass(frozen=True)
+class Gradient(Name):
+    """dW, which remembers its W so that another notation can take its place."""
+
+    variable: Name | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,11 @@ class Number:
     value: float
     asked: bool = False
     by_hand: float | None = None
-    significant: int = 4
+    significant: int = 0  # left out, as the convention in force has it
+
+    def __post_init__(self) -> None:
+        if not self.significant:
+            object.__setattr__(self, "significant", in_force().digits_for(self.value))
 
     @property
     def digits(self) -> str:
@@ -66,6 +80,14 @@ class Row:
 class Fraction:
     above: Math
     below: Math
+
+
+@dataclass(frozen=True)
+class Derivative(Fraction):
+    """∂of/∂by. Unless it is `Marked` as local, another notation can take its place."""
+
+    of: Name
+    by: Name
 
 
 @dataclass(frozen=True)
@@ -101,6 +123,7 @@ SPACED = frozenset([*"+−×⊙=<>", "+=", ":="])
 MINUS = "-"  # the sign of a negative quantity, set close; "−" subtracts
 BLANK = "□"
 TRANSPOSED = "ᵀ"
+BAR, LONG_BAR = "\u0304", "\u0305"  # over the letter before it; over each letter of a word
 
 
 class Equation(NamedTuple):
@@ -162,7 +185,7 @@ def operand(math: Math) -> Math:
 
 
 def derivative(of: Name, by: Name) -> Fraction:
-    return Fraction(row("∂", operand(of)), row("∂", operand(by)))
+    return Derivative(row("∂", operand(of)), row("∂", operand(by)), of, by)
 
 
 def walk(math: Math) -> Iterator[Math]:
@@ -181,6 +204,27 @@ def walk(math: Math) -> Iterator[Math]:
             inner = ()
     for item in inner:
         yield from walk(item)
+
+
+def mapped(change: Callable[[Math], Math], math: Math) -> Math:
+    """`math` with `change` applied to each part directly inside it."""
+    match math:
+        case Row(items):
+            return Row(tuple(map(change, items)))
+        case Derivative():
+            return math
+        case Fraction(first, second) | Power(first, second):
+            return type(math)(change(first), change(second))
+        case Brackets(inside) | Marked(_, inside):
+            return replace(math, inside=change(inside))
+        case Matrix(rows):
+            return replace(math, rows=tuple(tuple(map(change, cells)) for cells in rows))
+    return math
+
+
+def unbarred(text: str) -> str:
+    """The letters under a bar that runs over all of `text`; nothing if there is no such bar."""
+    return text[::2] if re.fullmatch(f"(?:.[{BAR}{LONG_BAR}])+", text) else ""
 
 
 def has_matrix(math: Math) -> bool:

@@ -4,6 +4,8 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 
+from stepgrad.autograd.notation.convention import in_force
+
 
 @cache
 def _languages() -> dict[str, dict[str, str]]:
@@ -20,4 +22,6 @@ class Words:
         self.lang, self.phrases = lang, languages[lang]
 
     def __call__(self, phrase: str, /, **parts: object) -> str:
-        return self.phrases[phrase].format(**parts)
+        # A phrase that mentions dW has a twin for when a notation has been chosen.
+        twin = in_force().notation and self.phrases.get(f"{phrase}_in_any_notation")
+        return (twin or self.phrases[phrase]).format(**parts)

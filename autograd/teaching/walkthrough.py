@@ -13,6 +13,7 @@ from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.views.choice import check_detail
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Snapshot
+from stepgrad.autograd.notation.convention import chosen, following, in_force
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export import page
 from stepgrad.autograd.teaching.export.outline import outline
@@ -22,6 +23,7 @@ from stepgrad.autograd.teaching.steps.by_layer import layer_steps
 from stepgrad.autograd.teaching.steps.by_neuron import TERMS, count_neuron_steps, neuron_steps
 from stepgrad.autograd.teaching.steps.by_op import count_steps, op_steps
 from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
+from stepgrad.autograd.teaching.steps.rewriting import rewritten
 from stepgrad.autograd.teaching.steps.step import MAX_STEPS, Step, check_length
 from stepgrad.autograd.value import Value
 
@@ -36,13 +38,17 @@ class Walkthrough:
     def __init__(
         self, snapshot: Snapshot, steps: Iterable[Step], detail: str, sample: int | None, say: Words
     ) -> None:
-        self.steps, self.detail = list(steps), detail
+        self.steps, self.detail = rewritten(steps, snapshot, detail, say), detail
+        self._convention = in_force()
         self._snapshot, self._sample, self._say = snapshot, sample, say
 
     @cached_property
     def picture(self) -> Picture:
         """Laid out once, on first use: text needs none."""
-        return draw(self._snapshot, detail=self.detail, sample=self._sample, lang=self._say.lang)
+        with following(self._convention):
+            return draw(
+                self._snapshot, detail=self.detail, sample=self._sample, lang=self._say.lang
+            )
 
     def text(self, colour: bool = False) -> str:
         """For a terminal; `colour` adds ANSI codes."""
@@ -103,6 +109,8 @@ def explain(
     *,
     sample: int | None = None,
     wrt: Value | None = None,
+    digits: int | None = None,
+    notation: str | None = None,
 ) -> Walkthrough:
     """Backpropagation through `value`, step by step. It changes no `.grad`.
 
@@ -110,6 +118,8 @@ def explain(
     detail  "op", "neuron" or "layer"; left out, a network steps by neuron if it is small
     sample  which sample of a batch to follow, counted from 0
     wrt     a Value; a last step then shows the paths that lead to it
+    digits  significant digits; 4 if left out. Given numbers keep all of theirs
+    notation  a gradient's symbol: "partial" (∂L/∂z), "d" (dz), "bar" (z̄) or "delta" (δ)
     """
     say = Words(lang)
     check_detail(detail)
@@ -124,22 +134,23 @@ def explain(
         detail = "op"
     network = Network(snapshot) if detail != "op" else None
     detail = detail or _choose_detail(network, sample)
-    if network is None or detail == "op":
-        if sample is not None:
-            raise ValueError('sample= needs a network, and detail="neuron" or detail="layer"')
-        check_length(count_steps(snapshot), _ADVICE)
-        steps = list(op_steps(snapshot, say))
-    elif detail == "neuron":
-        chosen = network.sample(sample)
-        check_length(count_neuron_steps(chosen), 'use detail="layer"')
-        steps = list(neuron_steps(network, chosen, say))
-    else:
-        batch = network.batch(sample)
-        check_length(3 + 5 * len(batch[0].layers), "explain a part of it")
-        steps = list(layer_steps(network, batch, say))
-    if wrt is not None:
-        steps.append(Paths(snapshot, wrt, say).step())
-    return Walkthrough(snapshot, steps, detail, sample, say)
+    with following(chosen(digits, notation, snapshot)):
+        if network is None or detail == "op":
+            if sample is not None:
+                raise ValueError('sample= needs a network, and detail="neuron" or detail="layer"')
+            check_length(count_steps(snapshot), _ADVICE)
+            steps = list(op_steps(snapshot, say))
+        elif detail == "neuron":
+            one = network.sample(sample)
+            check_length(count_neuron_steps(one), 'use detail="layer"')
+            steps = list(neuron_steps(network, one, say))
+        else:
+            batch = network.batch(sample)
+            check_length(3 + 5 * len(batch[0].layers), "explain a part of it")
+            steps = list(layer_steps(network, batch, say))
+        if wrt is not None:
+            steps.append(Paths(snapshot, wrt, say).step())
+        return Walkthrough(snapshot, steps, detail, sample, say)
 
 
 def _refuse_huge(value: Value, detail: str | None) -> None:

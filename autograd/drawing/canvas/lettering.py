@@ -34,6 +34,8 @@ def text_width(text: str, size: float, bold: bool = False, measure: Measure = es
 
 @cache
 def _character_width(character: str) -> float:
+    if unicodedata.combining(character):
+        return 0.0
     if unicodedata.east_asian_width(character) in "WF" or character in "mMW@%…—":
         return 1.0
     if character in " .,:;'|ijlI·":

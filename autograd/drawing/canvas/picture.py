@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -31,7 +32,8 @@ class Picture:
         detail: str = "",
         notes: tuple[str, ...] = (),
     ) -> None:
-        self.scene, self.frame, self.detail, self.notes = scene, frame or Frame(), detail, notes
+        self.scene, self.detail, self.notes = scene, detail, notes
+        self.frame = replace(frame or Frame(), convention=scene.convention)
 
     def at(self, frame: Frame) -> Picture:
         return Picture(self.scene, frame, self.detail, self.notes)

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.lettering import ANCHORS, text_width
+from stepgrad.autograd.notation.convention import Convention, in_force
 from stepgrad.autograd.notation.numbers import format_number
 
 Point = tuple[float, float]
@@ -80,8 +81,8 @@ class Number(NamedTuple):
         return self.x - across, self.y - down, self.x + across, self.y + down
 
     def text(self, frame: Frame) -> Text:
-        digits = format_number(frame.numbers.get(self.key, self.number))
-        colour = style.FORWARD if self.kind == "value" else style.BACKWARD
+        digits = frame.digits(frame.numbers.get(self.key, self.number))
+        colour = style.PARTS.get(self.kind, style.BACKWARD)
         italic = style.LOOKS[frame.state(self.key)].italic
         return Text(self.x, self.y, digits, self.size, colour, italic=italic)
 
@@ -115,6 +116,10 @@ class Frame:
     numbers: Mapping[str, float] = field(default_factory=dict)
     highlight: Collection[str] = frozenset()
     default: style.State = "final"
+    convention: Convention = field(default_factory=Convention)  # a Picture sets it from its scene
+
+    def digits(self, number: float) -> str:
+        return format_number(number, self.convention.digits_for(number))
 
     def state(self, key: str) -> style.State:
         return self.states.get(key, self.default)
@@ -135,6 +140,7 @@ class Scene:
     nodes: dict[str, tuple[list[str], str]] = field(default_factory=dict)
     edges: list[tuple[str, str, str, bool]] = field(default_factory=list)
     paper: tuple[int, int] | None = None  # a fixed size; without one, it fits what it holds
+    convention: Convention = field(default_factory=in_force)  # its slots are as wide as this needs
 
     def add(self, *items: Item) -> None:
         self.items += items

@@ -7,10 +7,11 @@ INK, MUTED, LINE, FAINT, PAPER = "#1c2530", "#5d6874", "#8793a0", "#c9d0d8", "#f
 FORWARD, FORWARD_TINT = "#0063a0", "#e0f0fb"
 BACKWARD, BACKWARD_TINT = "#b84a00", "#fdebdc"
 PARAMETER, PARAMETER_TINT = "#007a59", "#cdeee0"
+LOCAL, LOCAL_TINT = "#007a59", "#e9f7f1"  # a local derivative, in an equation or on an edge
 PANEL = "#eef1f5"
 MARKER = "#ffdf5e"  # the highlighter pen
 PARTS = dict.fromkeys(("contribution", "partial", "result"), BACKWARD)  # of the chain rule
-PARTS |= {"value": FORWARD, "upstream": "#7b3294", "local": PARAMETER}
+PARTS |= {"value": FORWARD, "upstream": "#7b3294", "local": LOCAL}
 
 FONTS = (
     "'Helvetica Neue', Arial, 'Liberation Sans', 'DejaVu Sans', 'PingFang SC', "

@@ -7,6 +7,7 @@ from stepgrad.autograd.drawing.canvas.groups import Group, Pen, bracketed, lines
 from stepgrad.autograd.drawing.canvas.lettering import ITALIC, LOWERED, RAISED, UPRIGHT, marked
 from stepgrad.autograd.drawing.canvas.shapes import line
 from stepgrad.autograd.notation import tree
+from stepgrad.autograd.notation.gradients import in_notation
 from stepgrad.autograd.notation.tree import Equation, Math
 
 _SIGNS = {tree.MINUS: "−", ",": ", ", tree.TRANSPOSED: f"{RAISED}T{UPRIGHT}"}
@@ -35,7 +36,7 @@ def _inline(math: Math) -> str | None:
 
 
 def typeset(math: Math, pen: Pen) -> Group:
-    size, centred = pen.size, pen._replace(anchor="middle")
+    math, size, centred = in_notation(math), pen.size, pen._replace(anchor="middle")
     if (text := _inline(math)) is not None:
         return pen.write(text)
     match math:

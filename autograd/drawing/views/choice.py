@@ -15,6 +15,7 @@ from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import FOLD_ABOVE, Node, Snapshot
+from stepgrad.autograd.notation.convention import chosen, following
 from stepgrad.autograd.value import Value
 
 DETAILS = ("op", "neuron", "layer")
@@ -33,6 +34,8 @@ def draw(
     layer: int | None = None,
     numbers: bool = True,
     lang: str = "en",
+    digits: int | None = None,
+    notation: str | None = None,
 ) -> Picture:
     """A picture of the graph behind `value`. It changes no `.grad` and needs no `backward()`.
 
@@ -43,6 +46,8 @@ def draw(
     layer      which layer to open, counted from 1 like the names in the picture
     numbers    False leaves only names and shapes
     lang       "en" or "zh"
+    digits     significant digits; 4 if left out
+    notation   a gradient's symbol: "partial" (∂L/∂z), "d" (dz), "bar" (z̄) or "delta" (δ)
     """
     options = Options(view, lang, numbers, abridges=detail is None)
     check_detail(detail)
@@ -54,8 +59,10 @@ def draw(
     snapshot = value if isinstance(value, Snapshot) else Snapshot(value)
     frame = Frame() if highlight is None else Frame(highlight=highlighted(snapshot, highlight))
     subject = Subject(snapshot, sample, layer, frame)
+    convention = chosen(digits, notation, snapshot)
     for choice in [detail] if detail else subject.details():
-        picture = subject.picture(choice, replace(options, notes=[]))
+        with following(convention):
+            picture = subject.picture(choice, replace(options, notes=[]))
         if _fills_screen_readably(picture):
             break
     return picture
@@ -97,10 +104,10 @@ class Subject:
     @cached_property
     def sample(self) -> Sample:
         """The one asked for; or else the first that is highlighted; or else the first."""
-        chosen = self.network.sample(self.row)
+        asked = self.network.sample(self.row)
         candidates = self.network.samples if self.row is None else []
         lit = (s for s in candidates if self.frame.lights(*(x.key for x in s.outputs)))
-        return next(lit, chosen)
+        return next(lit, asked)
 
     @cached_property
     def layer(self) -> LayerCall | None:

@@ -18,6 +18,7 @@ from stepgrad.autograd.drawing.views.columns import Column, Link, Unit
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.graph.network import LayerCall
 from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.notation.gradients import gradient_text
 from stepgrad.autograd.notation.numbers import format_number, printable, shorten
 
 SIZE = 18
@@ -78,7 +79,7 @@ class _NeuronView:
             named.insert(0, ("z", neuron.z))
         values: list[Entry] = [(name * bool(neuron), "value", x) for name, x in named]
         grads: list[Entry] = [
-            (f"d{name}" * bool(neuron), "grad", x)
+            (gradient_text(name) * bool(neuron), "grad", x)
             for name, x in reversed(named)
             if x.role != "constant"
         ]
@@ -308,13 +309,15 @@ def _cells(entries: list[Entry], in_row: bool) -> Callable[[Entry], Group]:
         for kind in ("value", "grad")
     }
 
+    captions = max([1.4 * SIZE, *(text_width(caption, SIZE) for caption, _, _ in entries)])
+
     def cell(entry: Entry) -> Group:
         caption, kind, _ = entry
         key, number = _number(entry)
         item = Number(key, kind, number, 0, 0, widths[kind], SIZE)
         group = Group(item.width, 1.35 * SIZE, [item])
         if caption and not in_row:
-            return row([label(caption, SIZE, style.MUTED, width=1.4 * SIZE), group], 3)
+            return row([label(caption, SIZE, style.MUTED, width=captions), group], 3)
         return group
 
     return cell

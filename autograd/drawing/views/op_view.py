@@ -38,6 +38,8 @@ _CARDS: dict[str, tuple[float, str, dict[str, Any]]] = {
 
 def _title(node: Node) -> str:
     """`u = a − b`: the operands in their order."""
+    if node.role == "constant" and not node.labelled:
+        return format_number(node.data)
     name = shorten(node.name, 40)
     return math_text(row(Name(name), "=", definition(node, 14))) if node.rule else name
 
@@ -213,4 +215,4 @@ def _tag(left: float, y: float, width: float, half: float = 11) -> Shape:
     """It points the way that the gradient goes."""
     neck, right = left + 8, left + width
     corners = [(left, y), (neck, y - half), (right, y - half), (right, y + half), (neck, y + half)]
-    return line(corners, fill=style.BACKWARD_TINT, stroke=style.BACKWARD, width=0.8, closed=True)
+    return line(corners, fill=style.LOCAL_TINT, stroke=style.LOCAL, width=0.8, closed=True)

@@ -6,7 +6,7 @@ from html import escape as escape_html
 
 from stepgrad.autograd.notation.as_latex import aligned_rows
 from stepgrad.autograd.notation.as_text import equation_text, plain
-from stepgrad.autograd.notation.tree import Equation, Function, Name, walk
+from stepgrad.autograd.notation.tree import Equation, Function, Name, unbarred, walk
 from stepgrad.autograd.teaching.export.outline import Section
 
 
@@ -19,7 +19,7 @@ def _escape(text: str) -> str:
 def _is_safe(equation: Equation) -> bool:
     """Viewers disagree on escapes inside `$$`, so only names that need none are typeset."""
     parts = [part for side in (equation.left, *equation.sides) for part in walk(side)]
-    texts = [x.text for x in parts if isinstance(x, Name)]
+    texts = [unbarred(x.split()[0]) or x.split()[0] for x in parts if isinstance(x, Name)]
     texts += [x.name for x in parts if isinstance(x, Function)]
     return all(re.fullmatch(r"(?:[^\W_]|[ ,.'])+(\[[0-9,]+\])?", text) for text in texts)
 

@@ -9,7 +9,6 @@ from string import Template
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.notation.as_html import equation_html, span
-from stepgrad.autograd.notation.numbers import format_number
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section, outline
 from stepgrad.autograd.teaching.steps.step import Step
@@ -50,7 +49,7 @@ def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str
     changes = [
         {
             "settles": [key for key in step.settles if key in shown],
-            "partial": {key: format_number(x) for key, x in step.partial.items()},
+            "partial": {key: picture.frame.digits(x) for key, x in step.partial.items()},
             "highlight": [key for key in step.highlight if key in shown],
             "subjects": [key for key in step.subjects if key in shown],
         }

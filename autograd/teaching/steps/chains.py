@@ -13,6 +13,7 @@ from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.paths import Routes, product
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
+from stepgrad.autograd.notation.convention import chosen, following, in_force
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
     Equation,
@@ -28,6 +29,7 @@ from stepgrad.autograd.notation.tree import (
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.page import step_html
 from stepgrad.autograd.teaching.steps.by_op import node_names
+from stepgrad.autograd.teaching.steps.rewriting import rewritten
 from stepgrad.autograd.teaching.steps.step import Step
 from stepgrad.autograd.value import Value
 
@@ -50,6 +52,7 @@ class Paths:
 
     def __init__(self, snapshot: Snapshot, wrt: Value, say: Words) -> None:
         self._snapshot, self._wrt, self._say = snapshot, wrt, say
+        self._convention = in_force()
         self._end = None if wrt.role == "constant" else snapshot.node_of.get(wrt)
         self._routes = Routes(snapshot, self._end)
         self.count = self._routes.count
@@ -112,7 +115,9 @@ class Paths:
         legs = self._legs(path.edges)
         if is_cut := len(legs) > LONG:
             del legs[5:-5]
-        symbols: list[Math] = [derivative(names[x[0].target], names[x[-1].source]) for x in legs]
+        symbols: list[Math] = [
+            Marked("local", derivative(names[x[0].target], names[x[-1].source])) for x in legs
+        ]
         numbers: list[Math] = [operand(Marked("local", Number(product(leg)))) for leg in legs]
         if is_cut:
             symbols[5:5] = numbers[5:5] = ["⋯"]
@@ -143,23 +148,36 @@ class Paths:
                 never_forks, never_joins = not forks, not joins
         return legs
 
+    def _shown(self) -> Step:
+        with following(self._convention):
+            return rewritten([self.step()], self._snapshot, "op", self._say)[0]
+
     def __str__(self) -> str:
-        return str(self.step())
+        return str(self._shown())
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return step_html(self.step(), self._say)
+        return step_html(self._shown(), self._say)
 
 
-def paths(output: Value, wrt: Value, lang: str = "en") -> Paths:
+def paths(
+    output: Value,
+    wrt: Value,
+    lang: str = "en",
+    *,
+    digits: int | None = None,
+    notation: str | None = None,
+) -> Paths:
     """Every path from `output` to `wrt`. Their products add up to d output / d wrt.
 
-    It changes no `.grad` and needs no `backward()`.
+    It changes no `.grad` and needs no `backward()`. `digits` and `notation` are as for `explain`.
     """
     if not isinstance(wrt, Value):
         raise TypeError(f"paths lead to one Value, not to {type(wrt).__name__}")
-    return Paths(snapshot_with(output, wrt), wrt, Words(lang))
+    snapshot = snapshot_with(output, wrt)
+    with following(chosen(digits, notation, snapshot)):
+        return Paths(snapshot, wrt, Words(lang))
 
 
 def snapshot_with(output: Value, wrt: Value | None) -> Snapshot:

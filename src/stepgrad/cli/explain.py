@@ -11,6 +11,7 @@ from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.drawing import draw
 from stepgrad.autograd.drawing.canvas.picture import FORMATS as PICTURES
 from stepgrad.autograd.notation.as_text import math_text
+from stepgrad.autograd.notation.convention import NOTATIONS, chosen, following
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import Name, Number, row
 from stepgrad.autograd.notation.words import Words
@@ -50,6 +51,8 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
             f"--{form}", dest="form", action="store_const", const=form, help=f"-o writes {meaning}"
         )
     parser.add_argument("--view", choices=("forward", "backward", "both"), help="of the picture")
+    parser.add_argument("--digits", type=int, metavar="N", help="significant digits (default: 4)")
+    parser.add_argument("--notation", help=f"a gradient's symbol: {', '.join(NOTATIONS)}")
     parser.add_argument("--lang", default="en", help="en or zh")
     parser.add_argument("--brief", action="store_true", help="print the result without the steps")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -66,6 +69,11 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
 
 def main(argv: list[str]) -> int:
     arguments = _arguments(argv)
+    with following(chosen(arguments.digits, arguments.notation)):
+        return _run(arguments)
+
+
+def _run(arguments: argparse.Namespace) -> int:
     say = Words(arguments.lang)
     formula = parse(arguments.formula, arguments.variables)
     output, variables = formula.output, formula.variables
@@ -113,7 +121,7 @@ def _write(arguments: argparse.Namespace, output: Value, wrt: Value | None) -> l
 def _table(formula: Formula, grads: dict[str, float], say: Words) -> str:
     from rich.cells import cell_len
 
-    exact = partial(Number, significant=10)
+    exact = partial(Number, significant=max(10, chosen().digits))
     rows = [(say("variable"), say("value"), say("gradient"))]
     rows += [(x, exact(formula.variables[x].data).digits, exact(grads[x]).digits) for x in grads]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
