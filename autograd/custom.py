@@ -15,6 +15,8 @@ from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
 Interval = tuple[float | None, float | None]
+# Favourites for a first operation of one's own. `stepgrad.atan` and `x.atan()` stay the table's.
+FREE_NAMES = ("atan", "sinh", "cosh", "log2", "log10")
 
 
 def define_op(
@@ -38,7 +40,7 @@ def define_op(
         raise TypeError(f"an operation's name is a string, not {type(name).__name__}")
     if not name.strip() or not name.isprintable():
         raise ValueError(f"an operation needs a printable name, not {name!r}")
-    if name in BUILT_IN:
+    if name in BUILT_IN and name not in FREE_NAMES:
         raise ValueError(f"{name!r} is a built-in operation; choose another name")
     arity = _count_inputs(name, forward, partials)
     rule = CustomRule(

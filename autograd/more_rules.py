@@ -11,6 +11,7 @@ from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.table import exp, log, rule, sigmoid, tanh
 
 if TYPE_CHECKING:
+    from stepgrad.autograd.rule import Rule
     from stepgrad.autograd.value import Value
 
 # Choices. In a tie each side gets half of the gradient, as in PyTorch.
@@ -55,6 +56,19 @@ erfc = rule(
     lambda out, x: (-2 / math.sqrt(math.pi) * exp(-(x**2)),),
     safe_partials=accurate.erfc_partials,
 )
+log2 = rule("log2", math.log2, lambda out, x: (1 / (x * log(2)),), domain=lambda x: x > 0)
+log10 = rule(
+    "log10",
+    math.log10,
+    lambda out, x: (1 / (x * log(10)),),
+    safe_partials=accurate.log10_partials,
+    domain=lambda x: x > 0,
+)
+atan = rule(
+    "atan", math.atan, lambda out, x: (1 / (1 + x**2),), safe_partials=accurate.atan_partials
+)
+sinh: Rule = rule("sinh", math.sinh, lambda out, x: (cosh(x),))
+cosh: Rule = rule("cosh", math.cosh, lambda out, x: (sinh(x),))
 sech_squared = rule(
     "sech_squared",
     lambda x: 1 - tanh(x) ** 2,
@@ -132,6 +146,28 @@ class MoreMethods(ValueBase):
     def log1p(self) -> Value:
         """log(1 + x), accurate for a tiny x too."""
         return log1p(cast("Value", self))
+
+    def log2(self) -> Value:
+        """The logarithm to base 2."""
+        return log2(cast("Value", self))
+
+    def log10(self) -> Value:
+        """The logarithm to base 10."""
+        return log10(cast("Value", self))
+
+    def atan(self) -> Value:
+        """The angle, in radians, whose tangent is x."""
+        return atan(cast("Value", self))
+
+    arctan = atan  # NumPy's name, which PyTorch has too
+
+    def sinh(self) -> Value:
+        """(exp(x) - exp(-x)) / 2."""
+        return sinh(cast("Value", self))
+
+    def cosh(self) -> Value:
+        """(exp(x) + exp(-x)) / 2."""
+        return cosh(cast("Value", self))
 
     def erfc(self) -> Value:
         """1 - erf(x), the tail of the bell curve."""

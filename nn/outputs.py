@@ -7,7 +7,6 @@ from math import isclose
 
 from stepgrad.autograd import table
 from stepgrad.autograd.graph.neurons import is_weighted_sum
-from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.machinery.modes import current_mode
 from stepgrad.autograd.value import Value
 
@@ -47,7 +46,7 @@ def probability_source(node: Value) -> str | None:
         return "sigmoid"
     if node.rule is table.truediv:
         return _share_of_exponentials(*node.inputs)
-    if node.rule and node.rule.name not in BUILT_IN and len(node.inputs) == 1:
+    if node.rule and not node.rule.is_built_in and len(node.inputs) == 1:
         out, z = node.recorded  # at 0 and far out, other functions meet the sigmoid too
         if 0 < abs(z) < 20 and isclose(out, table.sigmoid(z), rel_tol=1e-12):
             return "sigmoid"

@@ -13,7 +13,6 @@ from stepgrad.autograd.checking.mismatch import mismatch
 from stepgrad.autograd.checking.numerical import Verdict
 from stepgrad.autograd.checking.rule_check import Report, first_derivative
 from stepgrad.autograd.derivatives.reverse_mode import Function, grad, only_output, variables
-from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.value import Value
 
 
@@ -63,7 +62,7 @@ def check_grad(f: Function, x: Iterable[Value | float]) -> Report:
 def _culprit(output: Value) -> str:
     """The first of the user's operations in the graph whose own local derivative is wrong."""
     for node in topological_order(output):
-        if node.rule and node.rule.name not in BUILT_IN:
+        if node.rule and not node.rule.is_built_in:
             for position in range(len(node.inputs)):
                 sample = first_derivative(node.rule, position).test(node.recorded[1:])
                 if sample.verdict is Verdict.WRONG:

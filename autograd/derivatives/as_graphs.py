@@ -9,7 +9,7 @@ from typing import Any
 from stepgrad.autograd import more_rules, table
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.derivatives.pull_back import Terms, pull_back
-from stepgrad.autograd.machinery.base import BUILT_IN, number_of, numbers_of
+from stepgrad.autograd.machinery.base import number_of, numbers_of
 from stepgrad.autograd.machinery.modes import RECORD, Mode, using
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value, apply, as_values, constant
@@ -106,7 +106,7 @@ def _number(x: Value | float) -> float | None:
 def _partials_as_values(node: Value, positions: list[int]) -> Any:
     assert node.rule is not None
     name = node.rule.name
-    if name in BUILT_IN:
+    if node.rule.is_built_in:
         # A constant without a name goes in as its number, which is quicker to compute with.
         inputs = [number_of(x) if x.role == "constant" and not x.label else x for x in node.inputs]
         return node.rule.partials(node, *inputs)

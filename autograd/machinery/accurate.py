@@ -46,6 +46,14 @@ def power_partials(out: Number, x: Number, n: Number) -> tuple[Number, Number]:
     return or_undefined(by_base), or_undefined(by_exponent)
 
 
+def log10_partials(out: Number, x: Number) -> tuple[Number]:
+    return (where(x < 1e300, lambda: 1 / (x * math.log(10)), lambda: 1 / x / math.log(10)),)
+
+
+def atan_partials(out: Number, x: Number) -> tuple[Number]:
+    return (where(abs(x) < 1e150, lambda: 1 / (1 + x * x), lambda: 1 / x / x),)  # x * x overflows
+
+
 def sech_squared(x: Number) -> Number:
     small = RULES["exp"](-abs(x))
     return (2 * small / (1 + small * small)) ** 2

@@ -23,10 +23,19 @@ def rule_named(name: str) -> Rule:
     return RULES[name]
 
 
+def built_in_named(name: str) -> Rule:
+    return BUILT_IN[name]
+
+
 class RuleBase:
     """A copy of a graph shares its rules, and a pickle holds only their names."""
 
     name: str
+
+    @property
+    def is_built_in(self) -> bool:
+        """Its name does not tell: a user's operation may be called atan too."""
+        return BUILT_IN.get(self.name) is self
 
     def __repr__(self) -> str:
         return f"<operation {self.name}>"
@@ -35,6 +44,8 @@ class RuleBase:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.is_built_in:
+            return built_in_named, (self.name,)
         if RULES.get(self.name) is not self:
             raise TypeError(f"cannot pickle {self.name}: it has been defined again since")
         return rule_named, (self.name,)

@@ -8,7 +8,21 @@ from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.machinery.errors import NumericalError, or_undefined
 from stepgrad.autograd.machinery.lazy import lazy_names
 from stepgrad.autograd.machinery.modes import no_grad
-from stepgrad.autograd.more_rules import erfc, expm1, gelu, log1p, maximum, minimum, silu, softplus
+from stepgrad.autograd.more_rules import (
+    atan,
+    cosh,
+    erfc,
+    expm1,
+    gelu,
+    log1p,
+    log2,
+    log10,
+    maximum,
+    minimum,
+    silu,
+    sinh,
+    softplus,
+)
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.table import cos, exp, log, relu, sigmoid, sin, sqrt, tan, tanh
 from stepgrad.autograd.value import Value, constant
@@ -48,10 +62,12 @@ __all__ = [
     "TraceError",
     "Value",
     "assign",
+    "atan",
     "check_grad",
     "check_rule",
     "constant",
     "cos",
+    "cosh",
     "define_op",
     "dot",
     "draw",
@@ -69,6 +85,8 @@ __all__ = [
     "leaky_relu",
     "log",
     "log1p",
+    "log2",
+    "log10",
     "maximum",
     "minimum",
     "nn",
@@ -80,6 +98,7 @@ __all__ = [
     "sigmoid",
     "silu",
     "sin",
+    "sinh",
     "softplus",
     "sqrt",
     "tan",

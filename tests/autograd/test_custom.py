@@ -7,6 +7,8 @@ import pytest
 
 import stepgrad
 from stepgrad import NumericalError, Value, define_op, grad, hessian, jvp, or_undefined
+from stepgrad.autograd.custom import FREE_NAMES
+from stepgrad.autograd.machinery.base import RULES
 
 
 def test_a_new_operation_works_in_every_mode():
@@ -129,3 +131,17 @@ def test_malformed_domains(domain):
 def test_kinks(kinks):
     rule = two_inputs(kinks=kinks)
     assert rule.kinks(1, 5) == 0 != rule.kinks(2, 5)
+
+
+@pytest.mark.parametrize("name", FREE_NAMES)
+def test_an_operation_of_ones_own_may_share_a_name_with_these(name, monkeypatch):
+    ours = getattr(stepgrad, name)
+    monkeypatch.setitem(RULES, name, ours)  # and so it is put back afterwards
+    own = define_op(name, lambda x: 2 * x, lambda out, x: (2.0,))
+    x = Value(0.5)
+    y = pickle.loads(pickle.dumps([x, own(x) + ours(x)]))[1]
+    assert [node.rule for node in y.inputs] == [own, ours]
+    assert getattr(x, name)().data == getattr(math, name)(0.5)
+    assert stepgrad.jit(lambda x: own(x[0])).value_and_grad([0.5])[0] == 1
+    assert stepgrad.check_rule(name).judged
+    assert f"{name}(x1)" in str(stepgrad.explain(own(x)))

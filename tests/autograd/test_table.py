@@ -123,6 +123,11 @@ def test_value_and_derivatives_over_all_floats(name, data):
 @pytest.mark.parametrize(
     ("name", "point"),
     [
+        ("atan", [1e155]),
+        ("log10", [1.7e308]),
+        ("log2", [1e-308]),
+        ("sinh", [710.4]),
+        ("cosh", [-710.4]),
         ("total", [1e308, 1e308, -1e308]),
         ("dot", [1e200, -1e200, 1e200, 1e200, 1.0]),
         ("truediv", [1e300, 1e200]),
@@ -204,3 +209,12 @@ def test_sums_add_from_left_to_right_on_every_python():
     assert total(terms) == dot(terms, [1, 1, 1]) == (1e16 + 1.0) - 1e16 == 0
     assert total([Value(0.1)] * 10).data == 0.9999999999999999
     assert {type(total([])), type(dot([], [])), type(total([1]))} == {float}
+
+
+@pytest.mark.parametrize("name", ["atan", "arctan", "sinh", "cosh", "log2", "log10"])
+def test_methods_have_the_names_and_slopes_of_pytorch(name):
+    torch = pytest.importorskip("torch")
+    x, tensor = Value(0.7), torch.tensor(0.7, dtype=torch.float64, requires_grad=True)
+    for each in (x, tensor):
+        getattr(each, name)().backward()
+    assert x.grad == pytest.approx(tensor.grad.item(), rel=1e-14)

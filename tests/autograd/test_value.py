@@ -24,6 +24,7 @@ OPERATORS = {
 }
 METHODS = ["exp", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tan", "tanh", "sigmoid"]
 METHODS += ["softplus", "relu", "leaky_relu", "elu", "gelu", "silu", "erfc"]
+METHODS += ["atan", "sinh", "cosh", "log2", "log10"]
 
 
 def test_a_leaf():

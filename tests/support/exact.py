@@ -32,6 +32,8 @@ EXACT = {
     "minimum": min,
     **{name: getattr(mpmath, name) for name in ("exp", "expm1", "log", "log1p", "sqrt")},
     **{name: getattr(mpmath, name) for name in ("sin", "cos", "tan", "tanh")},
+    **{name: getattr(mpmath, name) for name in ("atan", "sinh", "cosh", "log10")},
+    "log2": lambda x: mp.log(x, 2),
     "sech_squared": lambda x: mp.sech(x) ** 2,
     "erfc": _erfc,
     "where": lambda holds, a, b: a if holds > 0 else b,

@@ -166,4 +166,13 @@ SERIES: dict[Rule, Callable[..., Register]] = {
     table.sin: lambda x: _wave(x, 0.0, "@sin"),
     table.cos: lambda x: _wave(x, 0.5, "@cos"),
 }
-C_LIBRARY = {table.power: "@pow", table.tan: "@tan", more_rules.erfc: "@erfc"}
+C_LIBRARY = {
+    table.power: "@pow",
+    table.tan: "@tan",
+    more_rules.atan: "@atan",
+    more_rules.sinh: "@sinh",
+    more_rules.cosh: "@cosh",
+    more_rules.log2: "@log2",
+    more_rules.log10: "@log10",
+    more_rules.erfc: "@erfc",
+}

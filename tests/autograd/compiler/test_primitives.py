@@ -6,6 +6,7 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import pytest
+from exact import EXACT
 
 from stepgrad import NumericalError, Value, jit
 from stepgrad.autograd.machinery.base import BUILT_IN
@@ -25,13 +26,18 @@ TURNS = np.concatenate([SIGNED, np.arange(1, 600_000, 4999) * (np.pi / 2)])
         ("tanh", SIGNED),
         ("log", np.concatenate([SIZES, 1 + DRAW.normal(0, 1e-9, 50), [5e-324, 1.7e308]])),
         ("log1p", SIGNED[SIGNED > -1]),
+        ("atan", SIGNED),
+        ("sinh", SIGNED[abs(SIGNED) < 710]),
+        ("cosh", SIGNED[abs(SIGNED) < 710]),
+        ("log10", SIZES),
+        ("log2", SIZES),
         ("sin", TURNS),
         ("cos", TURNS),
     ],
 )
 def test_series_are_right_to_a_few_units_in_the_last_place(name, points, machine_code_only):
     with mpmath.workdps(40):
-        exact = [float(getattr(mpmath, name)(mpmath.mpf(x))) for x in points]
+        exact = [float(EXACT[name](mpmath.mpf(x))) for x in points]
     compiled = jit(lambda x: BUILT_IN[name](x[0]))
     np.testing.assert_allclose(compiled(points[:, None]), exact, rtol=1.5e-15, atol=1e-323)
     np.testing.assert_allclose([compiled([x]) for x in points], exact, rtol=1.5e-15, atol=1e-323)

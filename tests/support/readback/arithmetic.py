@@ -37,6 +37,8 @@ erfc = np.vectorize(math.erfc)
 FUNCTIONS = {
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "sqrt", "abs")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "tanh")},
+    **{name: getattr(np, name) for name in ("sinh", "cosh", "log2", "log10", "arctan")},
+    "atan": np.arctan,
     **{"max": np.maximum, "min": np.minimum, "σ": sigmoid, "sigmoid": sigmoid, "erfc": erfc},
     "ln": np.log,
     "sech^(2)": lambda x: np.cosh(x) ** -2,
