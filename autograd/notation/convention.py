@@ -6,20 +6,32 @@ it on. What they return keeps it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
     from stepgrad.autograd.graph.snapshot import Snapshot
+    from stepgrad.autograd.value import Value
 
 NOTATIONS = ("partial", "d", "bar", "delta")
 _ALSO_CALLED = {"leibniz": "partial", "∂": "partial", "ng": "d", "dz": "d"}
 _ALSO_CALLED |= {"adjoint": "bar", "nielsen": "delta", "δ": "delta"}
 MAX_DIGITS = 17  # enough to tell any two floats apart
 TYPED = 12  # a number of more digits than this was worked out or drawn, and not typed
+
+
+class Written(NamedTuple):
+    """A typed formula, and its word for each function's symbol: {"log": "ln"}."""
+
+    text: str = ""
+    spellings: Mapping[str, str] = {}
+
+
+WRITTEN: WeakKeyDictionary[Value, Written] = WeakKeyDictionary()  # by the formula's output
 
 
 class Convention(NamedTuple):
@@ -32,6 +44,7 @@ class Convention(NamedTuple):
     notation: str | None = None
     given: frozenset[float] = frozenset()
     output: str = "out"
+    written: Written = Written()
 
     def digits_for(self, number: float) -> int:
         if abs(number) not in self.given:
@@ -71,6 +84,7 @@ def chosen(
         sizes = {abs(node.data) for node in graph.nodes if not node.rule}
         typed = {x for x in sizes if found.digits < _digits_in(x) <= TYPED}
         found = found._replace(given=found.given | typed, output=graph.output.name)
+        found = found._replace(written=WRITTEN.get(graph.output.value, found.written))
     return found
 
 

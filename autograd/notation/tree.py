@@ -68,7 +68,12 @@ class Number:
 
 @dataclass(frozen=True)
 class Function:
+    """It is spelled as the user typed it: ln stays ln."""
+
     name: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", in_force().written.spellings.get(self.name, self.name))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 import math
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepgrad import grad
-from stepgrad.formula.building import MAX_LENGTH, parse
+from stepgrad import explain, grad
+from stepgrad.formula import FormulaError, parse
 from stepgrad.formula.syntax import MAX_NESTING
+from stepgrad.formula.values import MAX_LENGTH
 
 x, y = 3.0, 2.0
 
@@ -55,6 +58,38 @@ x, y = 3.0, 2.0
         ("where(x < 0, log(-x), y)", 2),
         ("1e-1*x + .5 + 007", 7.8),
         ("2 + 2", 4),
+        ("2x", 6),
+        ("3x^2 - 2x + 1", 22),
+        ("-2x²y", -36),
+        ("3x^2 y", 54),
+        ("2x/3", 2),
+        ("(1/2)x", 1.5),
+        ("1/2 + 2x", 6.5),
+        ("2(x+1)^2", 32),
+        ("(x)(y)[x]", 18),
+        ("x(1 - x)y", -12),
+        ("x(y+1)^2", 27),
+        ("x y", 6),
+        ("a = x y; a(1 - a)", -30),
+        ("2pi x", 6 * math.pi),
+        ("2e^x", 2 * math.exp(3)),
+        ("e^{-2x}y", 2 * math.exp(-6)),
+        ("2sin(x)cos(x)", math.sin(6)),
+        ("2e3x", 6000),
+        ("ReLU(x) + LeakyReLU(-x) + TANH(0) + Where(x > 0, 1, 0) + Σ(x, y)", 8.97),
+        ("|y - x|", 1),
+        ("2|x| + 3|y|^2", 18),
+        ("|x||y| - |-x|y", 0),
+        ("||y| - |x|| * |(|y| - 4)|", 2),
+        ("ln|y - 2x|", math.log(4)),
+        ("atan(x) - arctan(x) + log2(8) + log₁₀(100) + cosh(x) - sinh(x)", 5 + math.exp(-3)),
+        ("softmax(x, y)[1]", 1 / (1 + math.e)),
+        ("2Softmax([x, y])[1]^2", 2 / (1 + math.e) ** 2),
+        ("p = softmax(x, y); p1", 1 / (1 + math.e)),
+        ("p = softmax(x, y); p_1", 1 / (1 + math.e)),
+        ("z1 = x; z2 = y; p = softmax(z1, z2); p2", 1 / (1 + math.e)),
+        ("z1 = x; z2 = y; p = softmax(z1, z2); p[1]", 1 / (1 + math.e)),
+        ("cat, dog = softmax(x, y); dog", 1 / (1 + math.e)),
     ],
 )
 def test_reads_formulas_as_people_type_them(text, expected):
@@ -94,13 +129,29 @@ def test_a_statement_can_set_a_variable_or_name_a_result():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("2x", r"write 2\*x"),
-        ("2(x+1)", "operator is missing"),
-        ("(x)(y)", "operator is missing"),
-        ("x(y+1)", "x is a variable"),
+        ("1/2x", r"mean \(1/2\)\*x or 1/\(2\*x\)"),
+        ("y + x/2(x+1)", r"\(x/2\)\*\(x\+1\) or"),
+        ("1/x² y", "mean"),
+        ("1/-sin(x) y", "mean"),
+        ("e^-2x", r"mean \(e\^-2\)\*x or e\^\(-2\*x\)"),
+        ("e^2 x", "mean"),
+        ("x^2y", "mean"),
+        ("(x+1)2", "a factor or a power"),
+        ("f = x^2; f(2)", "f is a variable"),
+        ("|2|x|-1|", "two ways"),
+        ("ln|x|^2", "what has the power"),
+        ("(|x)|", "never closed"),
+        ("softmax(x, y)", "several outputs"),
+        ("p = softmax(x, y)", "one number"),
+        ("p = softmax(x, y); ln(p)", "are p0, p1"),
+        ("p = softmax(x, y); p[2]", r"are p\[0\], p\[1\]"),
+        ("p = softmax(x, y); x", "never used"),
+        ("softmax(x, y)[2]", r"\[0\] to \[1\]"),
+        ("softmax(x)[0]", "two or more"),
+        ("a, b, c = softmax(x, y); a", "2 outputs"),
         ("xy", r"write x\*y"),
-        ("0x10", "operator is missing"),
-        ("1j", "operator is missing"),
+        ("0x10", "x10 has no value"),
+        ("1j", "j has no value"),
         ("sin x", "needs brackets"),
         ("sin²(x)", "power of sin"),
         ("sin^2 x", r"as in sin\(x\)\^2$"),
@@ -109,7 +160,7 @@ def test_a_statement_can_set_a_variable_or_name_a_result():
         ("tan^-1 x", "not the inverse"),
         ("sin⁻¹(x)", "not the inverse"),
         ("sin 2x", r"write sin\(\.\.\.\)"),
-        ("arcoth x", "a function needs brackets"),
+        ("arcoth x", "function needs brackets"),
         ("1 000 * x", "without spaces"),
         ("L = x*y; + x", "'L = x . y' is never used"),
         ("L = x*y\n y*x", "never used"),
@@ -125,7 +176,7 @@ def test_a_statement_can_set_a_variable_or_name_a_result():
         ("log(x, 2)", "takes 1 input"),
         ("x % 2", "percent"),
         ("x // 2", "'//'"),
-        ("|x|", r"abs\(x\)"),
+        ("|x", "never closed"),
         ("x.tanh()", r"tanh\(x\)"),
         ("x # note", "number sign"),
         ("__import__('os')", "not supported"),
@@ -135,7 +186,7 @@ def test_a_statement_can_set_a_variable_or_name_a_result():
         ("sin(*x)", "cannot read"),
         ("(x", "never closed"),
         ("(x]", "no partner"),
-        ("x[1]", "not supported"),
+        ("x[y]", "not supported"),
         ("x; y", "never used"),
         ("x = x + 1", "twice"),
         ("2 = x", "left of ="),
@@ -150,8 +201,54 @@ def test_a_statement_can_set_a_variable_or_name_a_result():
     ids=lambda text: text[:20],
 )
 def test_refuses_by_name(text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(FormulaError, match=message) as caught:
         parse(text, ["x=3", "y=2"])
+    assert text[caught.value.start : caught.value.end] or message == "empty"
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("x² + ｚ", "ｚ"),
+        ("u = √(x)\nu + 1/2x^2 + 1", "1/2x^2"),
+        ("y\u0302 = x; 2y\u0302 % 2", "%"),
+        ("1 + ln(y - x) + 2", "ln(y - x)"),
+        ("2|x| + foo(y)", "foo"),
+        ("x + * y", "*"),
+    ],
+)
+def test_an_error_says_where_it_is(text, fault):
+    with pytest.raises(FormulaError) as caught:
+        parse(text, {"x": 3, "y": "1 + 1"})
+    assert (text[caught.value.start : caught.value.end], caught.value.variable) == (fault, None)
+
+
+def test_an_error_in_a_number_names_its_variable():
+    with pytest.raises(FormulaError) as caught:
+        parse("x", {"x": "1 + t"})
+    assert (caught.value.variable, caught.value.start, caught.value.end) == ("x", 4, 5)
+
+
+def test_softmax_with_cross_entropy_gives_p_minus_y():
+    formula = parse("p = softmax(z0, z1, z2); L = -ln(p0)", {"z0": 2, "z1": 1, "z2": 0.1})
+    assert formula.output.data == pytest.approx(0.4170300163)
+    slopes = grad(formula.output, formula.variables.values())
+    assert slopes == pytest.approx([0.6590011389 - 1, 0.2424329707, 0.0985658904])
+
+
+def test_functions_keep_their_spelling():
+    walk = explain(parse("ln(x) + ReLU(x)", {"x": 2}).output, detail="op")
+    for shown in (str(walk), walk.picture.svg):
+        assert "= ln(x)" in shown and "= ReLU(x)" in shown
+        assert "log(" not in shown and "relu(" not in shown
+
+
+def test_it_needs_no_numpy():
+    program = (
+        "import sys; sys.modules['numpy'] = None; from stepgrad.formula import parse;"
+        "print(parse('softmax(x, x)[0]', {'x': 1}).output.data)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"0.5"
 
 
 @pytest.mark.parametrize(
@@ -169,11 +266,11 @@ def test_formulas_at_the_limits_are_read():
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from([*"xy2.e+-*/^()[],;=<²−' \n", "sin(", "where("]), max_size=12))
+@given(st.lists(st.sampled_from([*"xy2.e+-*/^()[],;=<²−|' \n", "sin(", "softmax("]), max_size=12))
 def test_any_text_gives_a_number_or_a_plain_error(pieces):
     try:
         number = parse("".join(pieces), ["x=3", "y=2"]).output.data
-    except (ValueError, ArithmeticError) as error:
-        assert str(error)
+    except FormulaError as error:
+        assert 0 <= error.start <= error.end <= len("".join(pieces))
     else:
         assert math.isfinite(number)

@@ -21,7 +21,7 @@ from stepgrad.autograd.teaching.export.sheet import file_format
 from stepgrad.autograd.teaching.export.terminal import to_text
 from stepgrad.autograd.value import Value
 from stepgrad.cli import Parser
-from stepgrad.formula.building import Formula, parse
+from stepgrad.formula import Formula, parse
 
 WALKTHROUGHS = ("html", "md", "tex", "gif", "txt")
 FORMS = {
@@ -64,6 +64,11 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
     arguments = parser.parse_intermixed_args(guarded)
     if arguments.form and not arguments.output:
         raise ValueError(f"--{arguments.form} needs a file to write: add -o FILE")
+    if arguments.variables and not re.search("[=＝]", " ".join(arguments.variables[:2])):
+        stray = arguments.variables[0].strip()
+        raise ValueError(
+            f"expected a variable such as x=2, not {stray!r}; put the formula in quotes"
+        )
     return arguments
 
 

@@ -1,1 +1,10 @@
-"""From typed text to Values."""
+"""From typed text to Values: `parse("3x^2", {"x": 2}).output`.
+
+It needs only the standard library, and its messages suit any place where a formula is typed.
+"""
+
+from stepgrad.formula.building import Formula, parse
+from stepgrad.formula.tokens import FormulaError
+from stepgrad.formula.values import split_values
+
+__all__ = ["Formula", "FormulaError", "parse", "split_values"]
