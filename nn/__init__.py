@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     )
     from stepgrad.nn.storage.model_file import load, load_preprocessing, save
     from stepgrad.nn.storage.to_torch import to_torch
+    from stepgrad.nn.training.explaining import explain_training
     from stepgrad.nn.training.fitting import fit
     from stepgrad.nn.training.history import History
     from stepgrad.nn.training.predicting import predict
@@ -54,6 +55,7 @@ else:  # hidden from type checkers, which would take any misspelt name for one o
             ],
             "storage.model_file": ["load", "load_preprocessing", "save"],
             "storage.to_torch": ["to_torch"],
+            "training.explaining": ["explain_training"],
             "training.fitting": ["fit"],
             "training.predicting": ["predict"],
             "training.history": ["History"],
@@ -89,6 +91,7 @@ __all__ = [
     "cross_entropy",
     "datasets",
     "diagnose",
+    "explain_training",
     "figures",
     "fit",
     "half_sse",

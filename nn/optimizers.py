@@ -1,8 +1,9 @@
 """Optimisers: each is one formula for one parameter. The formulas are PyTorch's."""
 
 from collections.abc import Iterable
+from copy import copy, deepcopy
 from math import inf, isfinite
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 from stepgrad.autograd.machinery.base import clear_grads, write_numbers
@@ -37,6 +38,8 @@ class Optimizer:
     """
 
     state_size = 0
+    state_names: tuple[str, ...] = ()  # for `explain_training`, like the attributes' `symbols`
+    symbols: ClassVar[dict[str, str]] = {"lr": "α", "momentum": "β", "betas": "β", "eps": "ε"}
     steps: int = _hidden_from_traces("steps", "update() is given `step`")
     state: list[State] = _hidden_from_traces("state", "update() is given its own")
 
@@ -58,6 +61,17 @@ class Optimizer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _follower=Follower([]), made_at=inf)  # a copy keeps to its list
+
+    def twin(self) -> "Optimizer":
+        """A copy that trains the same parameters, and whose steps leave this one as it is."""
+        follower, kept = self._follower, list[Any](self.params)
+        kept += [*follower.modules, *follower.known, *follower.results]
+        twin = deepcopy(self, {id(item): item for item in kept})
+        follower = copy(follower)
+        for name in ("known", "homes", "results"):
+            setattr(follower, name, getattr(follower, name).copy())
+        vars(twin).update(_follower=follower, made_at=self.made_at)
+        return twin
 
     def follow(self, between_passes: bool = False) -> None:
         """Take on the parameters that the model has gained, in place of any that it has lost."""
@@ -118,7 +132,7 @@ class Optimizer:
 class SGD(Optimizer):
     """Gradient descent. With momentum, it steps along a fading sum of the gradients so far."""
 
-    state_size = 1
+    state_size, state_names = 1, ("v",)
 
     def __init__(self, params: Iterable[Value], lr: float, momentum: float = 0) -> None:
         super().__init__(params)
@@ -135,7 +149,7 @@ class SGD(Optimizer):
 class Adam(Optimizer):
     """Steps by the gradient's running mean over its running root mean square."""
 
-    state_size = 2
+    state_size, state_names = 2, ("m", "v")
 
     def __init__(
         self,

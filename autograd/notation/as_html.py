@@ -6,6 +6,7 @@ from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.tree import Equation, Math
 
 _SIGNS = {"-": "−", ",": ", ", "·": "\u2009·\u2009", " ": "\u2009"}
+_SIGNS |= {tree.NEXT: "<sup>+</sup>"}
 _SIGNS |= {tree.TRANSPOSED: "<sup>T</sup>", tree.BLANK: '<span class="blank"></span>'}
 
 

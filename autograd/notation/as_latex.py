@@ -12,6 +12,8 @@ _SIGNS = {
     **{"−": "-", "×": r"\times ", "·": r"\cdot ", "⊙": r"\odot ", "∂": r"\partial "},
     **{"√": r"\surd ", "π": r"\pi ", "⋯": r"\cdots ", "⋮": r"\vdots ", "⋱": r"\ddots "},
     **{"÷": r"\div ", "′": "{}'", "<": " < ", ">": " > ", " ": r"\thinspace "},
+    tree.NEXT: "{}^{+}",
+    **{"↓": r"\downarrow ", "↑": r"\uparrow "},
     tree.TRANSPOSED: r"{}^{\top}",
     tree.BLANK: r"\underline{\hspace{4em}}",
 }
@@ -36,7 +38,7 @@ def is_chinese(character: str) -> bool:
 
 def escape(text: str) -> str:
     """For text mode. A character that TeX's fonts lack would vanish, so its number is given."""
-    pieces = re.split(f"((?:.[{tree.BAR}{tree.LONG_BAR}])+)", text)
+    pieces = re.split(f"((?:.[{tree.BAR}{tree.LONG_BAR}])+|.{tree.DOT})", text)
     return "".join(
         f"\\ensuremath{{{_word(x, 'textit', escape)}}}"
         if at % 2
@@ -97,6 +99,8 @@ def _number(digits: str) -> str:
 def _word(text: str, command: str, as_text: Callable[[str], str]) -> str:
     if under := tree.unbarred(text):
         return f"\\{'bar' if len(under) == 1 else 'overline'}{{{_word(under, command, as_text)}}}"
+    if text[1:] == tree.DOT:
+        return f"\\dot{{{_word(text[0], command, as_text)}}}"
     if len(text) == 1 and text in _GREEK:
         return _greek(text)
     if re.fullmatch("[A-Za-z]", text):

@@ -38,6 +38,7 @@ class Convention(NamedTuple):
     """notation  one of `NOTATIONS`; without one, ∂L/∂z for a number and dW for a matrix
     given     the sizes of the numbers that the user typed, which are never rounded
     output    the L of ∂L/∂z
+    computed  the sizes of leaves that an update worked out, and so were not typed
     """
 
     digits: int = 4
@@ -45,6 +46,7 @@ class Convention(NamedTuple):
     given: frozenset[float] = frozenset()
     output: str = "out"
     written: Written = Written()
+    computed: frozenset[float] = frozenset()
 
     def digits_for(self, number: float) -> int:
         if abs(number) not in self.given:
@@ -81,7 +83,7 @@ def chosen(
             raise ValueError(f"unknown notation {notation!r}; choose one of {', '.join(NOTATIONS)}")
         found = found._replace(notation=name)
     if graph is not None:
-        sizes = {abs(node.data) for node in graph.nodes if not node.rule}
+        sizes = {abs(node.data) for node in graph.nodes if not node.rule} - found.computed
         typed = {x for x in sizes if found.digits < _digits_in(x) <= TYPED}
         found = found._replace(given=found.given | typed, output=graph.output.name)
         found = found._replace(written=WRITTEN.get(graph.output.value, found.written))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import isfinite
@@ -34,7 +34,7 @@ class Name:
         """`w1[2,3]` is typeset as an italic w, the subscript 1, and an upright [2,3]."""
         if match := re.fullmatch(r"(δ)_([A-Za-z0-9]+)", self.text):
             return match[1], match[2], ""
-        match = re.fullmatch(r"([^\W\d_]\u0304?)([0-9]*)((?:\[[0-9,]+\])?)", self.text)
+        match = re.fullmatch(r"([^\W\d_][\u0304\u0307]?)([0-9]*)((?:\[[0-9,]+\])?)", self.text)
         return (match[1], match[2], match[3]) if match else (self.text, "", "")
 
 
@@ -128,6 +128,8 @@ SPACED = frozenset([*"+−×⊙=<>", "+=", ":="])
 MINUS = "-"  # the sign of a negative quantity, set close; "−" subtracts
 BLANK = "□"
 TRANSPOSED = "ᵀ"
+NEXT = "⁺"  # w⁺ is w after an update
+DOT = "\u0307"  # over the letter before it: a tangent
 BAR, LONG_BAR = "\u0304", "\u0305"  # over the letter before it; over each letter of a word
 
 
@@ -225,6 +227,15 @@ def mapped(change: Callable[[Math], Math], math: Math) -> Math:
         case Matrix(rows):
             return replace(math, rows=tuple(tuple(map(change, cells)) for cells in rows))
     return math
+
+
+def substituted(math: Math, parts: Mapping[Math, Math]) -> Math:
+    """`math` with each name that is a key of `parts` exchanged."""
+    if isinstance(math, Name):
+        return parts.get(math, math)
+    if isinstance(math, Power) and isinstance(parts.get(math.base), (Fraction, Row)):
+        math = Power(Brackets(math.base), math.exponent)
+    return mapped(lambda part: substituted(part, parts), math)
 
 
 def unbarred(text: str) -> str:

@@ -25,3 +25,7 @@ class Words:
         # A phrase that mentions dW has a twin for when a notation has been chosen.
         twin = in_force().notation and self.phrases.get(f"{phrase}_in_any_notation")
         return (twin or self.phrases[phrase]).format(**parts)
+
+    def in_mode(self, mode: str, phrase: str) -> str:
+        """Forward mode is not backpropagation, so it has titles of its own."""
+        return self(f"forward_mode_{phrase}" if mode == "forward" else phrase)

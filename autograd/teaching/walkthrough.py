@@ -10,7 +10,8 @@ from pathlib import Path
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing import draw
 from stepgrad.autograd.drawing.canvas.picture import Picture
-from stepgrad.autograd.drawing.views.choice import check_detail
+from stepgrad.autograd.drawing.views.choice import Subject, check_detail
+from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Snapshot
 from stepgrad.autograd.notation.convention import chosen, following, in_force
@@ -18,16 +19,20 @@ from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export import page
 from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import Sheet, file_format
+from stepgrad.autograd.teaching.export.table import Table
 from stepgrad.autograd.teaching.export.terminal import to_text
 from stepgrad.autograd.teaching.steps.by_layer import layer_steps
 from stepgrad.autograd.teaching.steps.by_neuron import TERMS, count_neuron_steps, neuron_steps
 from stepgrad.autograd.teaching.steps.by_op import count_steps, op_steps
 from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
+from stepgrad.autograd.teaching.steps.forward_mode import Tangents, forward_mode_steps
 from stepgrad.autograd.teaching.steps.rewriting import rewritten
 from stepgrad.autograd.teaching.steps.step import MAX_STEPS, Step, check_length
+from stepgrad.autograd.teaching.steps.trace import trace
 from stepgrad.autograd.value import Value
 
 FORMATS = ("html", "pdf", "png", "svg", "gif", "md", "tex", "txt")
+MODES = ("reverse", "forward")
 FEW_NEURONS = 16
 _ADVICE = 'explain a part of it, or step through a network with detail="layer"'
 
@@ -35,20 +40,28 @@ _ADVICE = 'explain a part of it, or step through a network with detail="layer"'
 class Walkthrough:
     """The forward pass and then the backward pass. One list of `steps` feeds every form."""
 
+    mode = "reverse"
+
     def __init__(
         self, snapshot: Snapshot, steps: Iterable[Step], detail: str, sample: int | None, say: Words
     ) -> None:
-        self.steps, self.detail = rewritten(steps, snapshot, detail, say), detail
-        self._convention = in_force()
-        self._snapshot, self._sample, self._say = snapshot, sample, say
+        self.plain_steps = list(steps)  # before any notation is applied
+        self.steps, self.detail = rewritten(self.plain_steps, snapshot, detail, say), detail
+        self.convention = in_force()
+        self.snapshot, self.sample, self._say = snapshot, sample, say
 
     @cached_property
+    def pictures(self) -> list[Picture]:
+        """One for each pass. Laid out once, on first use: text needs none."""
+        return [self.draw()]
+
+    @property
     def picture(self) -> Picture:
-        """Laid out once, on first use: text needs none."""
-        with following(self._convention):
-            return draw(
-                self._snapshot, detail=self.detail, sample=self._sample, lang=self._say.lang
-            )
+        return self.pictures[0]
+
+    def draw(self) -> Picture:
+        with following(self.convention):
+            return draw(self.snapshot, detail=self.detail, sample=self.sample, lang=self._say.lang)
 
     def text(self, colour: bool = False) -> str:
         """For a terminal; `colour` adds ANSI codes."""
@@ -56,19 +69,30 @@ class Walkthrough:
 
     def html(self) -> str:
         """A whole page that works offline."""
-        return page.walkthrough_page(self.picture, self.steps, self._say)
+        return page.walkthrough_page(self.pictures, self.steps, self._say, self.mode)
 
     def handout(self) -> Sheet:
         """The graph and all the steps, to print."""
-        return Sheet("walkthrough", self.picture, self.steps, self._say)
+        return Sheet("walkthrough", self.picture, self.steps, self._say, self.mode)
 
     def worksheet(self) -> Sheet:
         """The graph and the steps, with blanks for every number to work out."""
-        return Sheet("worksheet", self.picture, self.steps, self._say)
+        return Sheet("worksheet", self.picture, self.steps, self._say, self.mode)
 
     def answer_key(self) -> Sheet:
         """The worksheet, filled in."""
-        return Sheet("answer_key", self.picture, self.steps, self._say)
+        return Sheet("answer_key", self.picture, self.steps, self._say, self.mode)
+
+    def table(self, blank: bool = False) -> Table:
+        """The evaluation trace, a row for each node; `blank` leaves its numbers to be filled in."""
+        with following(self.convention):
+            return self._table(blank)
+
+    def _table(self, blank: bool) -> Table:
+        renamed = {}
+        if self.detail in ("neuron", "layer") and len((net := Network(self.snapshot)).samples) == 1:
+            renamed = {x: name for x, name in net.sample().names.items() if x.rule}
+        return trace(self.snapshot, None, renamed, self._say, blank)
 
     def save(self, path: str | PathLike[str], seconds: float = 2) -> list[Path]:
         """Write it as the file's extension says, and return the files written.
@@ -90,7 +114,7 @@ class Walkthrough:
             return [file]
         from stepgrad.autograd.teaching.export.slides import Slides
 
-        return Slides(self.picture, self.steps, self._say).save(file, format, seconds)
+        return Slides(self.pictures, self.steps, self._say).save(file, format, seconds)
 
     def __str__(self) -> str:
         return self.text()
@@ -99,7 +123,28 @@ class Walkthrough:
         return f"<Walkthrough of {len(self.steps)} steps; print it, or .save(path)>"
 
     def _repr_html_(self) -> str:
-        return page.framed(self.html(), self._say("walkthrough"))
+        return page.framed(self.html(), self._say.in_mode(self.mode, "walkthrough"))
+
+
+class ForwardMode(Walkthrough):
+    """One pass, which carries a tangent along with each value. `tangents` has them by name."""
+
+    mode = "forward"
+
+    def __init__(self, snapshot: Snapshot, wrt: Value, detail: str, say: Words) -> None:
+        self._tangents = Tangents(snapshot, wrt)
+        found = self._tangents.numbers.items()
+        self.tangents = {x.name: number for x, number in found if x.role != "constant"}
+        super().__init__(snapshot, forward_mode_steps(self._tangents, say), detail, None, say)
+
+    def draw(self) -> Picture:
+        options = Options(lang=self._say.lang, tangents=self._tangents.numbers)
+        with following(self.convention):
+            options.note("tangents_by", name=self._tangents.wrt)
+            return Subject(self.snapshot).picture(self.detail, options)
+
+    def _table(self, blank: bool) -> Table:
+        return trace(self.snapshot, self._tangents, {}, self._say, blank)
 
 
 def explain(
@@ -109,6 +154,7 @@ def explain(
     *,
     sample: int | None = None,
     wrt: Value | None = None,
+    mode: str = "reverse",
     digits: int | None = None,
     notation: str | None = None,
 ) -> Walkthrough:
@@ -118,14 +164,20 @@ def explain(
     detail  "op", "neuron" or "layer"; left out, a network steps by neuron if it is small
     sample  which sample of a batch to follow, counted from 0
     wrt     a Value; a last step then shows the paths that lead to it
+    mode    "forward" carries the derivative with respect to `wrt` forwards, by operation or name
     digits  significant digits; 4 if left out. Given numbers keep all of theirs
     notation  a gradient's symbol: "partial" (∂L/∂z), "d" (dz), "bar" (z̄) or "delta" (δ)
     """
     say = Words(lang)
     check_detail(detail)
+    _check_mode(mode, wrt, detail, sample)
     if isinstance(value, Value) and detail in (None, "op"):
         _refuse_huge(value, detail)
     snapshot = snapshot_with(value, wrt)
+    if mode == "forward" and wrt is not None:
+        check_length(3 + sum(bool(node.rule) for node in snapshot.nodes), "explain a part of it")
+        with following(chosen(digits, notation, snapshot)):
+            return ForwardMode(snapshot, wrt, "op", say)
     # Many a formula holds a w*x + b. It takes a scope, or size, to be treated as a network.
     is_formula = (
         not any(x.value.scope for x in snapshot.nodes) and count_steps(snapshot) <= MAX_STEPS
@@ -151,6 +203,17 @@ def explain(
         if wrt is not None:
             steps.append(Paths(snapshot, wrt, say).step())
         return Walkthrough(snapshot, steps, detail, sample, say)
+
+
+def _check_mode(mode: str, wrt: Value | None, detail: str | None, sample: int | None) -> None:
+    if mode not in MODES:
+        raise ValueError(f"unknown mode {mode!r}; choose {' or '.join(MODES)}")
+    if mode == "forward" and wrt is None:
+        raise ValueError("forward mode needs wrt=, the Value to take derivatives with respect to")
+    if mode == "forward" and not isinstance(wrt, Value):
+        raise TypeError(f"wrt must be one Value, not {type(wrt).__name__}")
+    if mode == "forward" and (detail in ("neuron", "layer") or sample is not None):
+        raise ValueError('forward mode goes by detail="op" or "named", through every sample')
 
 
 def _refuse_huge(value: Value, detail: str | None) -> None:

@@ -12,6 +12,7 @@ import sys
 import types
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache, partial
 from operator import attrgetter, itemgetter, methodcaller
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -86,6 +87,9 @@ class Reach:
             while self._waiting:
                 self._visit(*self._waiting.pop())
             self._follow_new_names()
+        self._finish()
+
+    def _finish(self) -> None:
         for name in self.names & _OUTSIDE_METHODS:
             _refuse(f".{name}")
 
@@ -277,6 +281,20 @@ class Reach:
                 if type(member) is types.MemberDescriptorType:
                     self.places.append(places.attribute(item, slot))
                     self._add([getattr(item, slot, None)], slot)
+
+
+class Survey(Reach):
+    """The same search, for code that will really run: it passes over what it cannot read."""
+
+    def _visit(self, item: Any, name: str) -> None:
+        with suppress(TraceError):
+            super()._visit(item, name)
+
+    def _finish(self) -> None:
+        pass
+
+    def found(self, kind: type) -> list[Any]:
+        return [x for x in (*self._seen.values(), *self._values) if isinstance(x, kind)]
 
 
 def _refuse(what: str) -> NoReturn:

@@ -11,6 +11,7 @@ from stepgrad.autograd.drawing.canvas.groups import slot_width
 from stepgrad.autograd.drawing.canvas.lettering import text_width
 from stepgrad.autograd.drawing.canvas.scene import Bounds, Number, Part, Point, Scene, Shape, Text
 from stepgrad.autograd.drawing.canvas.shapes import HEAD, around, box, flow, head, line
+from stepgrad.autograd.drawing.canvas.steady import steady
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge, lay_out
 from stepgrad.autograd.graph.snapshot import Edge, Node
@@ -60,7 +61,10 @@ class _OpView:
         shown = set(nodes)
         self.into = {node: [e for e in node.edges if e.source in shown] for node in nodes}
         self.edges = [edge for edges in self.into.values() for edge in edges]
-        self.caption_width = max(text_width(options.say(x), SMALL) for x in ("value", "grad"))
+        self.forward_mode = options.tangents is not None
+        slope = options.say("tangent" if self.forward_mode else "grad")
+        self.captions = {"value": options.say("value"), "grad": slope}
+        self.caption_width = max(text_width(x, SMALL) for x in self.captions.values())
         self.titles = {node: _title(node) for node in nodes}
         self.heights = {node: self._height(node) for node in nodes}
         self.column, self.y = lay_out(nodes, self.heights, gap=20)
@@ -81,7 +85,8 @@ class _OpView:
 
     def _rows(self, node: Node) -> list[tuple[Any, str, float]]:
         """The kind, key and number of each row under the title."""
-        value, grad = ("value", node.value_key, node.data), ("grad", node.grad_key, node.grad)
+        slope = self.options.tangents[node] if self.options.tangents else node.grad
+        value, grad = ("value", node.value_key, node.data), ("grad", node.grad_key, slope)
         if node.role == "constant":
             return [value] * (node.labelled and self.options.numbers)
         rows = [value] * self.options.forward + [grad] * self.options.backward
@@ -97,7 +102,7 @@ class _OpView:
     def _width(self, node: Node) -> float:
         numbers = [number for *_, number in self._rows(node)]
         body = self.caption_width + 4 + slot_width(numbers, SIZE) if numbers else 0
-        return max(text_width(self.titles[node], SIZE, bold=True), body, 22) + 2 * PAD
+        return steady(max(text_width(self.titles[node], SIZE, bold=True), body, 22) + 2 * PAD)
 
     def _measure_columns(self) -> None:
         """Left to right, a column is: room for edges to bend, room for tags, the cards."""
@@ -144,7 +149,8 @@ class _OpView:
     def _add_edge(self, edge: Edge, start: float, end: float) -> None:
         first, last = self.column[edge.source], self.column[edge.target]
         tail, tip = (self.rights[first], start), (self.lefts[last], end)
-        carries = self.options.backward and edge.source.role != "constant"
+        moves = self.options.backward and edge.source.role != "constant"
+        carries = moves and not self.forward_mode
         # The line stops short under an arrowhead, or it would blunt the tip.
         points: list[Point] = [(tail[0] + 4 * carries, start), (tail[0] + HEAD, start)]
         turns, drawn = self.turns[edge.source], self.drawn_to.get(edge.source, first)
@@ -158,7 +164,7 @@ class _OpView:
         points.append((self.rights[last - 1] + HEAD, points[-1][1]))
         points += [(self.entries[last], end), (tip[0] - 4 * self.options.forward, end)]
         colour = style.BACKWARD if carries and not self.options.forward else style.LINE
-        curve = flow(points, stroke=colour, width=1.6, dashed=carries and not edge.is_open)
+        curve = flow(points, stroke=colour, width=1.6, dashed=moves and not edge.is_open)
         items: list[Shape | Text | Number] = [curve]
         if self.options.forward:
             items.append(head((tip[0] - 1, end), tip, style.FORWARD))
@@ -166,8 +172,8 @@ class _OpView:
             items.append(head(points[1], tail, style.BACKWARD))
         if self._tagged(edge):
             left, width = self.entries[last], self.tags[last]
-            items.append(_tag(left, end, width))
-            x = left + 4 + width / 2
+            items.append(_tag(left, end, width, self.forward_mode))
+            x = left + (-4 if self.forward_mode else 4) + width / 2
             items.append(Number(edge.local_key, "local", edge.local, x, end, width - 12, SMALL))
         self.scene.add(Part((edge.key,), "edge", curve, items))
         ends = (edge.source.key, edge.target.key)
@@ -193,9 +199,9 @@ class _OpView:
         for place, (kind, key, number) in enumerate(rows):
             y = min((split + bottom) / 2, split + 2 * ROW) + ROW * (place - (len(rows) - 1) / 2)
             start, end = left + PAD + self.caption_width + 4, right - PAD
-            items.append(Text(left + PAD, y, self.options.say(kind), SMALL, style.MUTED, "start"))
+            items.append(Text(left + PAD, y, self.captions[kind], SMALL, style.MUTED, "start"))
             items.append(Number(key, kind, number, (start + end) / 2, y, end - start, SIZE))
-            lines.append(f"{self.options.say(kind)} {format_number(number)}")
+            lines.append(f"{self.captions[kind]} {format_number(number)}")
         self.scene.add(Part((node.key,), "node", border, items, node.name))
         self.scene.nodes[node.key] = lines, node.role
 
@@ -207,12 +213,14 @@ class _OpView:
             if role in roles
         ]
         if any(map(self._tagged, self.edges)):
-            legend.append((_tag(-12, 0, 24, 8), self.options.say("local")))
+            legend.append((_tag(-12, 0, 24, self.forward_mode, 8), self.options.say("local")))
         return legend
 
 
-def _tag(left: float, y: float, width: float, half: float = 11) -> Shape:
-    """It points the way that the gradient goes."""
-    neck, right = left + 8, left + width
-    corners = [(left, y), (neck, y - half), (right, y - half), (right, y + half), (neck, y + half)]
+def _tag(left: float, y: float, width: float, forwards: bool, half: float = 11) -> Shape:
+    """It points the way that the gradient or the tangent goes."""
+    tip, neck, end = (
+        (left + width, left + width - 8, left) if forwards else (left, left + 8, left + width)
+    )
+    corners = [(tip, y), (neck, y - half), (end, y - half), (end, y + half), (neck, y + half)]
     return line(corners, fill=style.LOCAL_TINT, stroke=style.LOCAL, width=0.8, closed=True)

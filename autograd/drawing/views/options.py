@@ -1,9 +1,11 @@
 """What a view is asked to show, and the notes that it makes about what it left out."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from stepgrad.autograd.graph.network import LayerCall
+from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.numbers import printable, shorten
 from stepgrad.autograd.notation.words import Words
 
@@ -17,6 +19,7 @@ class Options:
     numbers: bool = True
     explains: bool = True  # whether notes say how much was folded, and how to open it
     abridges: bool = False  # whether a long sum shows only some of its terms
+    tangents: Mapping[Node, float] | None = None  # in forward mode, in place of the gradients
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

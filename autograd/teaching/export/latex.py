@@ -30,6 +30,10 @@ def to_latex(title: str, lead: str, sections: Sequence[Section], picture: str) -
             lines += [f"{{\\small {escape(caption)}}}"] * bool(caption)
             lines.append(f"\\begin{{align*}}\n{rows}\n\\end{{align*}}")
         lines += [escape(section.note)] * bool(section.note)
+    return document(lines)
+
+
+def document(lines: Sequence[str]) -> str:
     body = "\n".join(lines)
     head = _PREAMBLE
     if any(map(is_chinese, body)):

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from html import escape as escape_html
 
-from stepgrad.autograd.notation.as_latex import aligned_rows
-from stepgrad.autograd.notation.as_text import equation_text, plain
-from stepgrad.autograd.notation.tree import Equation, Function, Name, unbarred, walk
+from stepgrad.autograd.notation.as_latex import aligned_rows, math_latex
+from stepgrad.autograd.notation.as_text import equation_text, math_text, plain
+from stepgrad.autograd.notation.tree import DOT, Equation, Function, Math, Name, unbarred, walk
 from stepgrad.autograd.teaching.export.outline import Section
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     # Some viewers look for $ after undoing backslashes, so a dollar gets an element of its own.
     marked = re.sub(r"([\\`*_\[\]#|~!@]|:(?! ))", r"\\\1", escape_html(text, quote=False))
     return marked.replace("$", "<span>$</span>").replace("www.", "www\\.")
@@ -20,6 +20,7 @@ def _is_safe(equation: Equation) -> bool:
     """Viewers disagree on escapes inside `$$`, so only names that need none are typeset."""
     parts = [part for side in (equation.left, *equation.sides) for part in walk(side)]
     texts = [unbarred(x.split()[0]) or x.split()[0] for x in parts if isinstance(x, Name)]
+    texts = [text.removesuffix(DOT) for text in texts]
     texts += [x.name for x in parts if isinstance(x, Function)]
     return all(re.fullmatch(r"(?:[^\W_]|[ ,.'])+(\[[0-9,]+\])?", text) for text in texts)
 
@@ -31,13 +32,20 @@ def _equations(equations: Sequence[Equation]) -> str:
     return "\n".join(f"    {plain(line)}" for x in equations for line in equation_text(x))
 
 
+def in_cell(math: Math) -> str:
+    """For a table, where a | would end the cell."""
+    if not (text := plain(math_text(math))) or not _is_safe(Equation("", math, ())):
+        return escape(text)
+    return "$" + math_latex(math, str).replace("|", "\\vert ").strip() + "$"
+
+
 def to_markdown(title: str, lead: str, sections: Sequence[Section], image: str) -> str:
     blocks = [f"# {title}", lead, image]
     for section in sections:
         blocks += [f"## {section.heading}"] * section.opens
-        blocks.append(f"### {section.number}. {_escape(section.title)}")
+        blocks.append(f"### {section.number}. {escape(section.title)}")
         for caption, _, equations in section.passages:
-            blocks += [caption and f"*{_escape(caption)}*", _equations(equations)]
+            blocks += [caption and f"*{escape(caption)}*", _equations(equations)]
         # A note may begin with a label, which must not start a list.
-        blocks.append(re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", _escape(section.note)))
+        blocks.append(re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", escape(section.note)))
     return "\n\n".join(filter(None, blocks)) + "\n"

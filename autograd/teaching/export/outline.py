@@ -41,7 +41,9 @@ def outline(steps: Sequence[Step], say: Words) -> list[Section]:
             number=at + 1,
             progress=say("step_of", step=at + 1, steps=len(steps)),
             phase=step.phase,
-            heading=say(step.phase),
+            heading=say("lap", phase=say(step.phase), lap=step.lap)
+            if step.lap
+            else say(step.phase),
             opens=at == 0 or steps[at - 1].phase != step.phase,
             title=step.title,
             passages=[
@@ -56,7 +58,8 @@ def outline(steps: Sequence[Step], say: Words) -> list[Section]:
 
 def _phrases(caption: str, say: Words) -> list[tuple[str, str]]:
     """The caption of the chain rule is the key to its colours."""
-    if caption != say("chain_rule"):
+    if caption not in (say("chain_rule"), say("tangent_rule")):
         return [(caption, "")]
     parts = {say(part): part for part in ("upstream", "local", "contribution")}
+    parts[say("input_tangent")] = "upstream"
     return [(x, parts.get(x, "")) for x in re.split(f"({'|'.join(parts)})", caption) if x]

@@ -10,27 +10,43 @@ let current = 0;
 // The picture. Steps only switch classes and digits, so nothing in it can move.
 
 const keysOf = (element) => element.dataset.key.split(" ");
-const elementsOf = new Map();
-for (const element of svg.querySelectorAll("[data-key]")) {
-  for (const key of keysOf(element)) {
-    if (!elementsOf.has(key)) elementsOf.set(key, []);
-    elementsOf.get(key).push(element);
+const append = (map, key, item) => (map.get(key) ?? map.set(key, []).get(key)).push(item);
+// In training each pass has a picture of its own, with the same layout.
+const pictures = [svg.cloneNode(true), ...[...document.querySelectorAll("template")].map((x) => x.content.firstChild)];
+let mounted, elementsOf, numbers, stepsAbout;
+
+function mount(picture) {
+  if (picture === mounted) return;
+  if (mounted !== undefined) svg.replaceChildren(...pictures[picture].cloneNode(true).childNodes);
+  [mounted, elementsOf, stepsAbout] = [picture, new Map(), new Map()];
+  for (const element of svg.querySelectorAll("[data-key]")) {
+    for (const key of keysOf(element)) append(elementsOf, key, element);
   }
+  numbers = [...svg.querySelectorAll(".number")].map((element) => ({
+    element,
+    key: element.dataset.key,
+    text: element.querySelector("text"),
+    final: element.querySelector("text").textContent,
+  }));
+  changes.forEach((change, index) => {
+    if (change.picture !== picture) return;
+    for (const element of change.subjects.flatMap((key) => elementsOf.get(key))) {
+      append(stepsAbout, element, index);
+      element.classList.add("jumps");
+    }
+  });
 }
-const numbers = [...svg.querySelectorAll(".number")].map((element) => ({
-  element,
-  key: element.dataset.key,
-  text: element.querySelector("text"),
-  final: element.querySelector("text").textContent,
-}));
+
 const litElements = () => changes[current].highlight.flatMap((key) => elementsOf.get(key));
 
 function paint() {
   const shown = new Map();
-  changes.slice(0, current + 1).forEach(({ partial, settles }, index) => {
+  changes.slice(0, current + 1).forEach(({ partial, settles, replaces, picture }, index) => {
+    if (picture !== mounted) return;
     const secret = index === current && isAsking();
     for (const key in partial) shown.set(key, [secret ? "blank" : "partial", partial[key]]);
     for (const key of settles) shown.set(key, [secret ? "blank" : "final"]);
+    for (const key in replaces) if (!secret) shown.set(key, ["final", replaces[key]]);
   });
   for (const element of svg.querySelectorAll(".lit")) element.classList.remove("lit");
   for (const { element, key, text, final } of numbers) {
@@ -48,6 +64,7 @@ function show(index) {
   sections[current].hidden = true;
   current = Math.max(0, Math.min(last, index));
   sections[current].hidden = false;
+  mount(changes[current].picture);
   byId("slider").value = current + 1;
   byId("back").disabled = current === 0;
   byId("next").disabled = current === last;
@@ -260,14 +277,6 @@ stage.addEventListener("wheel", (event) => {
 
 // A click on a node goes to its step; another click goes to its next one.
 
-const stepsAbout = new Map();
-changes.forEach(({ subjects }, index) => {
-  for (const element of subjects.flatMap((key) => elementsOf.get(key))) {
-    if (!stepsAbout.has(element)) stepsAbout.set(element, []);
-    stepsAbout.get(element).push(index);
-    element.classList.add("jumps");
-  }
-});
 stage.addEventListener("click", (event) => {
   const steps = stepsAbout.get(event.target.closest(".jumps"));
   if (steps && dragged <= 5) go(steps.find((index) => index > current) ?? steps[0]);

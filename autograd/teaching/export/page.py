@@ -1,4 +1,4 @@
-"""Steps as HTML. The page holds the picture once; each step lists only what it changes."""
+"""Steps as HTML. The page holds each pass's picture once; each step lists only what it changes."""
 
 import json
 from collections.abc import Sequence
@@ -32,19 +32,22 @@ def _body(section: Section) -> str:
 
 def step_html(step: Step, say: Words) -> str:
     """One step by itself, for a notebook."""
-    return (
-        f'<style>{_asset("math.css")}</style><div class="stepgrad" lang="{say.lang}">'
-        f"<h2>{escape(step.title)}</h2>{_body(outline([step], say)[0])}</div>"
-    )
+    return inline(f"<h2>{escape(step.title)}</h2>{_body(outline([step], say)[0])}", say.lang)
 
 
-def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str:
+def inline(body: str, lang: str) -> str:
+    return f'<style>{_asset("math.css")}</style><div class="stepgrad" lang="{lang}">{body}</div>'
+
+
+def walkthrough_page(
+    pictures: Sequence[Picture], steps: Sequence[Step], say: Words, mode: str
+) -> str:
     sections = [
         f'<section class="{x.phase}"{" hidden" * (x.number > 1)}><p class="phase">{x.heading}'
         f"<span>{x.progress}</span></p><h2>{escape(x.title)}</h2>{_body(x)}</section>"
         for x in outline(steps, say)
     ]
-    shown = picture.numbers.keys() | picture.parts
+    picture, keys = pictures[0], [x.numbers.keys() | x.parts for x in pictures]
     # Only our own keys and numbers go into the script. Labels stay in the escaped HTML.
     changes = [
         {
@@ -52,16 +55,25 @@ def walkthrough_page(picture: Picture, steps: Sequence[Step], say: Words) -> str
             "partial": {key: picture.frame.digits(x) for key, x in step.partial.items()},
             "highlight": [key for key in step.highlight if key in shown],
             "subjects": [key for key in step.subjects if key in shown],
+            "replaces": {
+                key: pictures[step.picture].frame.digits(x)
+                for key, x in step.replaces.items()
+                if key in shown
+            },
+            "picture": step.picture,
         }
         for step in steps
+        for shown in [keys[step.picture]]
     ]
     return Template(_asset("page.html")).substitute(
         {phrase: escape(text) for phrase, text in say.phrases.items()},
+        walkthrough=escape(say.in_mode(mode, "walkthrough")),
         lang=say.lang,
         layout="wide" if picture.is_wide else "",
         style=_asset("math.css") + _asset("page.css"),
         script=_asset("page.js"),
         picture=picture.svg,
+        later="".join(f"<template>{x.svg}</template>" for x in pictures[1:]),
         sections="\n".join(sections),
         last=len(steps),
         changes=json.dumps(changes, separators=(",", ":")),
@@ -74,13 +86,17 @@ def sheet_page(title: str, lead: str, picture: Picture, sections: list[Section],
         + f"<section><h3>{x.number}. {escape(x.title)}</h3>{_body(x)}</section>"
         for x in sections
     )
+    return plain_page(title, lead, picture.svg, "\n".join(parts), lang)
+
+
+def plain_page(title: str, lead: str, svg: str, body: str, lang: str) -> str:
     return Template(_asset("sheet.html")).substitute(
         lang=lang,
         title=escape(title),
         lead=escape(lead),
         style=_asset("math.css"),
-        picture=picture.svg,
-        sections="\n".join(parts),
+        picture=svg,
+        sections=body,
     )
 
 

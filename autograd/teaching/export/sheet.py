@@ -44,8 +44,10 @@ class Sheet:
         picture: Picture,
         steps: Sequence[Step],
         say: Words,
+        mode: str = "reverse",
     ) -> None:
-        self.title, self.picture, self.steps, self._say = say(kind), picture, list(steps), say
+        self.title = say.in_mode(mode, kind)
+        self.picture, self.steps, self._say = picture, list(steps), say
         self._lead = ""
         if kind != "walkthrough":
             self.steps = [step for step in steps if step.phase != "end"]
@@ -53,7 +55,7 @@ class Sheet:
             given = Frame(dict.fromkeys(steps[0].settles, "final"), default="blank")
             self.picture = picture.at(given)
             self.steps[1:] = [_with_blanks(step, say) for step in self.steps[1:]]
-            self._lead = say("instructions")
+            self._lead = say.in_mode(mode, "instructions")
         self._sections = outline(self.steps, say)
 
     def save(self, path: str | PathLike[str]) -> list[Path]:

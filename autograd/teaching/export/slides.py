@@ -19,7 +19,7 @@ from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.groups import Group, Mark, Pen, lines_of, row, stack
 from stepgrad.autograd.drawing.canvas.painting import SETTINGS, width_in_ems
 from stepgrad.autograd.drawing.canvas.picture import Picture
-from stepgrad.autograd.drawing.canvas.scene import Frame, Scene
+from stepgrad.autograd.drawing.canvas.scene import Scene
 from stepgrad.autograd.drawing.canvas.shapes import around, box
 from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
 from stepgrad.autograd.drawing.canvas.typeset import typeset_equation
@@ -32,6 +32,7 @@ WIDTH, HEIGHT, PAD = 1920, 1080, 44
 A4, MARGIN = (794, 1123), 60  # in pixels of 1/96 inch
 GIF_WIDTH = 1280
 _PHASE_COLOURS = {"forward": style.FORWARD, "backward": style.BACKWARD}
+_PHASE_COLOURS["update"] = style.PARTS["upstream"]
 _pen = partial(Pen, measure=width_in_ems)
 
 Area = tuple[float, float, float, float]  # left, top, width, height
@@ -57,16 +58,21 @@ def _pdf(figures: Iterable[Figure]) -> bytes:
     return file.getvalue()
 
 
+def pdf_of_pages(size: tuple[int, int], inches: float, pages: Iterable[Iterable[Mark]]) -> bytes:
+    return _pdf(_figure(size, inches, items) for items in pages)
+
+
 class Slides:
     """Each is the picture at one step, with that step beside it or below it."""
 
-    def __init__(self, picture: Picture, steps: Sequence[Step], say: Words) -> None:
+    def __init__(self, pictures: Sequence[Picture], steps: Sequence[Step], say: Words) -> None:
         if len(steps) > MAX_SLIDES:
             raise ValueError(
                 f"this walkthrough has {len(steps):,} steps, and slides are limited to "
                 f"{MAX_SLIDES}; save it as .html, or explain a part of it"
             )
-        self.picture, self.steps, self.say = picture, steps, say
+        self.pictures, self.steps, self.say = pictures, steps, say
+        picture = pictures[0]  # all have one size
         self.stacked = picture.is_wide
         room = (WIDTH, 620) if self.stacked else (1200, HEIGHT)
         scale = min(2.2, (room[0] - 20) / picture.size[0], (room[1] - 20) / picture.size[1])
@@ -109,9 +115,11 @@ class Slides:
         return file.getvalue()
 
     def _figures(self) -> Iterator[Figure]:
-        return map(self._slide, outline(self.steps, self.say), frames(self.steps))
+        pairs = zip(self.steps, frames(self.steps), strict=True)
+        pictures = (self.pictures[step.picture].at(frame) for step, frame in pairs)
+        return map(self._slide, outline(self.steps, self.say), pictures)
 
-    def _slide(self, step: Section, frame: Frame) -> Figure:
+    def _slide(self, step: Section, picture: Picture) -> Figure:
         left, top, width, height = self.panel
         colour = _PHASE_COLOURS.get(step.phase, style.MUTED)
         progress = WIDTH * step.number / len(self.steps)
@@ -123,7 +131,7 @@ class Slides:
             *body.from_corner(left + PAD, top + 0.8 * PAD),
         ]
         figure = _figure((WIDTH, HEIGHT), 40 / 3, items)
-        _paint(self.picture.at(frame), figure, (WIDTH, HEIGHT), self.stage)
+        _paint(picture, figure, (WIDTH, HEIGHT), self.stage)
         return figure
 
     def _panel(self, step: Section, colour: str, width: float, size: float) -> Group:

@@ -14,7 +14,7 @@ from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.terminal import section_text
 
-Phase = Literal["start", "forward", "backward", "end"]
+Phase = Literal["start", "forward", "backward", "update", "end"]
 MAX_STEPS = 5000
 LISTED = 16  # how many given numbers or gradients one step lists
 
@@ -29,6 +29,8 @@ class Step:
     partial    key -> the running sum, for a gradient that is still growing
     highlight  keys of what it picks out
     subjects   keys of the parts of the picture that lead to this step when clicked
+    replaces   key -> the number that an update puts in its place
+    lap        in training, which pass it belongs to, from 1; each starts on an empty picture
     """
 
     phase: Phase
@@ -40,6 +42,13 @@ class Step:
     partial: Mapping[str, float] = field(default_factory=dict, repr=False)
     highlight: Sequence[str] = field(default=(), repr=False)
     subjects: Sequence[str] = field(default=(), repr=False)
+    replaces: Mapping[str, float] = field(default_factory=dict, repr=False)
+    lap: int = field(default=0, repr=False)
+
+    @property
+    def picture(self) -> int:
+        """Its place among the walkthrough's `pictures`."""
+        return max(self.lap - 1, 0)
 
     def __str__(self) -> str:
         return section_text(outline([self], Words("en"))[0])  # the language is for headings only
@@ -49,11 +58,16 @@ def frames(steps: Iterable[Step]) -> Iterator[Frame]:
     """The picture as it stands after each step."""
     states: dict[str, State] = {}
     sums: dict[str, float] = {}
+    replaced: dict[str, float] = {}
+    lap = 0
     for step in steps:
+        if step.lap != lap:
+            states, sums, replaced, lap = {}, {}, {}, step.lap
+        replaced.update(step.replaces)
         states.update((key, "partial") for key in step.partial)
         states.update((key, "final") for key in step.settles)
         sums = {key: x for key, x in {**sums, **step.partial}.items() if states[key] == "partial"}
-        yield Frame(dict(states), sums, frozenset(step.highlight), default="pending")
+        yield Frame(dict(states), sums | replaced, frozenset(step.highlight), default="pending")
 
 
 def check_length(count: int, advice: str) -> None:

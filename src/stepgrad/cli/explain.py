@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from functools import partial
+from math import isfinite
 from pathlib import Path
 
 from stepgrad.autograd.derivatives.reverse_mode import grad
@@ -12,13 +13,15 @@ from stepgrad.autograd.drawing import draw
 from stepgrad.autograd.drawing.canvas.picture import FORMATS as PICTURES
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.convention import NOTATIONS, chosen, following
-from stepgrad.autograd.notation.numbers import printable
+from stepgrad.autograd.notation.numbers import format_number, printable
 from stepgrad.autograd.notation.tree import Name, Number, row
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching import explain, paths
 from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import file_format
 from stepgrad.autograd.teaching.export.terminal import to_text
+from stepgrad.autograd.teaching.training import Training
+from stepgrad.autograd.teaching.walkthrough import MODES, ForwardMode, Walkthrough
 from stepgrad.autograd.value import Value
 from stepgrad.cli import Parser
 from stepgrad.formula import Formula, parse
@@ -38,6 +41,13 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("formula", help='in quotes, such as "u = a*b; u + sin(u)"')
     parser.add_argument("variables", nargs="*", metavar="NAME=NUMBER", help="such as x=2 or t=pi/4")
     parser.add_argument("--wrt", metavar="NAME", help="also show the chain-rule paths to this name")
+    parser.add_argument("--mode", choices=MODES, default="reverse", help="forward needs --wrt")
+    parser.add_argument("--lr", type=float, metavar="RATE", help="go on to update the variables")
+    parser.add_argument("--update", nargs="+", metavar="NAME", help="which ones (default: all)")
+    parser.add_argument("--steps", type=int, metavar="N", help="how many updates (default: 1)")
+    parser.add_argument(
+        "--table", action="store_true", help="the trace table in place of the steps"
+    )
     parser.add_argument(
         "-o",
         "--output",
@@ -69,6 +79,17 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
         raise ValueError(
             f"expected a variable such as x=2, not {stray!r}; put the formula in quotes"
         )
+    if arguments.form and arguments.table:
+        raise ValueError(f"choose one of --{arguments.form} and --table")
+    if arguments.mode == "forward" and arguments.wrt is None:
+        raise ValueError("forward mode needs --wrt NAME, the variable to nudge")
+    if arguments.lr is None and (arguments.update or arguments.steps is not None):
+        raise ValueError("--update and --steps need a learning rate: add --lr, as in --lr 0.1")
+    if arguments.lr is not None and (arguments.wrt is not None or arguments.table):
+        raise ValueError("--lr does not go with --wrt, --mode forward or --table")
+    if arguments.update:  # in `--update w x=2`, the last word is a variable again
+        arguments.variables += [word for word in arguments.update if "=" in word]
+        arguments.update = [word for word in arguments.update if "=" not in word]
     return arguments
 
 
@@ -84,33 +105,61 @@ def _run(arguments: argparse.Namespace) -> int:
     output, variables = formula.output, formula.variables
     grads = dict(zip(variables, grad(output, variables.values()), strict=True))
     wrt = None if arguments.wrt is None else formula.find(arguments.wrt)
-    found = None if wrt is None else paths(output, wrt, say.lang)
-    written = _write(arguments, output, wrt) if arguments.output else []
+    is_forward = arguments.mode == "forward"
+    found = None if wrt is None or is_forward else paths(output, wrt, say.lang)
+    walk = None  # made here if it is more than one pass of backpropagation
+    if is_forward:
+        walk = explain(output, say.lang, "op", wrt=wrt, mode="forward")
+    elif arguments.lr is not None:
+        from stepgrad.cli.training import trained  # only this needs nn
+
+        walk = trained(arguments, formula, "op")
+    written = _write(arguments, output, wrt, walk) if arguments.output else []
 
     if arguments.json:
         result: dict[str, object] = {"value": output.data, "grads": grads}
         if found:
             largest = [{"factors": x.factors, "product": x.product} for x in found.largest()]
             result["paths"] = {"count": found.count, "total": found.total, "largest": largest}
+        if isinstance(walk, Training):
+            result["losses"] = walk.losses
+        if isinstance(walk, ForwardMode):
+            result["tangents"] = {x: t if isfinite(t) else None for x, t in walk.tangents.items()}
         print(json.dumps(result))
         return 0
     parts = []
-    if not arguments.brief:
+    if arguments.table and not arguments.brief:
+        parts.append(str((walk or explain(output, say.lang, "op")).table()))
+    elif walk and not arguments.brief:
+        parts.append(walk.text(colour=sys.stdout.isatty()))
+    elif not arguments.brief:
         # The table below says what the last step would, with more digits.
         steps = explain(output, say.lang, "op").steps[:-1]
         parts.append(to_text(outline(steps, say), colour=sys.stdout.isatty()))
     parts += [str(found)] if found else []
-    _print("\n\n".join([*parts, _table(formula, grads, say)]))
+    if isinstance(walk, Training):
+        parts.append(_progress(formula, walk, say))
+    elif not walk or arguments.brief:
+        parts.append(_table(formula, grads, say))
+    _print("\n\n".join(parts))
     if written:
         more = f" … {written[-1]}" if len(written) > 2 else f", {written[-1]}" * (len(written) - 1)
         _print("\n" + say("wrote", files=printable(f"{written[0]}{more}")))
     return 0
 
 
-def _write(arguments: argparse.Namespace, output: Value, wrt: Value | None) -> list[Path]:
+def _write(
+    arguments: argparse.Namespace, output: Value, wrt: Value | None, walk: Walkthrough | None
+) -> list[Path]:
     file, form = arguments.output, arguments.form
+    if arguments.table:
+        return (walk or explain(output, arguments.lang, "op")).table().save(file)
     choices = ("pdf", "png", "svg", "gif") if form == "slides" else (*PICTURES, *WALKTHROUGHS)
     format = file_format(file, choices, "slide" if form == "slides" else "graph")
+    if format in PICTURES and not form and isinstance(walk, ForwardMode):
+        if arguments.view:
+            raise ValueError("--view is for reverse mode; forward mode has one pass")
+        return [walk.picture.save(file)]
     if format in PICTURES and not form:
         # There is nothing to pick out if the output does not depend on it.
         highlight = wrt if wrt is not None and paths(output, wrt).count else None
@@ -118,7 +167,7 @@ def _write(arguments: argparse.Namespace, output: Value, wrt: Value | None) -> l
         return [draw(output, view, "op", highlight=highlight, lang=arguments.lang).save(file)]
     if arguments.view:
         raise ValueError("--view is for pictures; the steps always show both passes")
-    walk = explain(output, arguments.lang, "op", wrt=wrt)
+    walk = walk or explain(output, arguments.lang, "op", wrt=wrt)
     sheets = {"handout": walk.handout, "worksheet": walk.worksheet, "key": walk.answer_key}
     return sheets[form]().save(file) if form in sheets else walk.save(file)
 
@@ -136,6 +185,22 @@ def _table(formula: Formula, grads: dict[str, float], say: Words) -> str:
         gaps = [" " * (w - cell_len(x)) for w, x in zip(widths, (name, *numbers), strict=True)]
         lines.append(f"{name}{gaps[0]}   {gaps[1]}{numbers[0]}   {gaps[2]}{numbers[1]}")
     return "\n".join(lines if grads else lines[:1])
+
+
+def _progress(formula: Formula, walk: Training, say: Words) -> str:
+    """The updated variables and the result, before the first update and after each."""
+    from rich.cells import cell_len
+
+    digits = max(10, chosen().digits)
+    history = {x.label: numbers for x, numbers in walk.history.items()}
+    columns = [[say("updates"), *map(str, range(len(walk.losses)))]]
+    for name, numbers in [*history.items(), (formula.output.label or say("value"), walk.losses)]:
+        columns.append([name, *(format_number(x, digits) for x in numbers)])
+    widths = [max(map(cell_len, column)) for column in columns]
+    return "\n".join(
+        "   ".join(" " * (width - cell_len(x)) + x for x, width in zip(cells, widths, strict=True))
+        for cells in zip(*columns, strict=True)
+    )
 
 
 def _print(text: str) -> None:

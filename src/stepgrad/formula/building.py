@@ -53,15 +53,21 @@ class _Undefined(FormulaError, NumericalError):
     """It can be read, but is outside a function's domain."""
 
 
-def parse(text: str, assignments: Mapping[str, float | str] | Sequence[str] = ()) -> Formula:
+def parse(
+    text: str,
+    assignments: Mapping[str, float | str] | Sequence[str] = (),
+    leaves: Mapping[str, Value] | None = None,
+) -> Formula:
     """The graph of `text`, with variables set by `{"x": 2, "t": "pi/4"}` or `["x=2", "t=pi/4"]`.
 
     Walkthroughs of its output are headed by `text`, and spell functions as it does.
+    With the `leaves` of an earlier graph, it is built again on those Values as they now are.
     """
     if len(text) > MAX_LENGTH:
         message = f"the formula has {len(text)} characters; the limit is {MAX_LENGTH}"
         raise FormulaError(message, Token("", MAX_LENGTH, len(text)))
     reader = _Reader()
+    reader.leaves = leaves or {}
     pairs = assignments.items() if isinstance(assignments, Mapping) else split_values(assignments)
     for name, number in pairs:
         try:
@@ -88,6 +94,7 @@ class _Reader:
     def __init__(self) -> None:
         self.variables: dict[str, Value] = {}
         self.named: dict[str, Value] = {}
+        self.leaves: Mapping[str, Value] = {}
         self.tokens: list[Token] = []
         self.typed = ""  # the statements on one line
         self.spellings: dict[str, str] = {}
@@ -98,7 +105,7 @@ class _Reader:
         if key in self.named or key in self.several:
             raise FormulaError(f"{name} is given a value twice", name)
         if not isinstance(result, Value):
-            result = self.variables[str(name)] = Value(result)
+            result = self.variables[str(name)] = self.leaves.get(name, Value(result))
         result.label = result.label or str(name)
         self.named[key] = result
         return result

@@ -1,0 +1,151 @@
+"""A walkthrough of training: several passes, with an update between each and the next."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+
+from stepgrad.autograd.drawing.canvas.picture import Picture
+from stepgrad.autograd.drawing.canvas.steady import drawn_alike
+from stepgrad.autograd.graph.blocks import find_blocks
+from stepgrad.autograd.graph.matrices import Array
+from stepgrad.autograd.graph.network import Network
+from stepgrad.autograd.graph.snapshot import Snapshot
+from stepgrad.autograd.notation.convention import following, in_force
+from stepgrad.autograd.notation.numbers import format_number, printable
+from stepgrad.autograd.notation.tree import Marked, Name, Number, equation
+from stepgrad.autograd.teaching.steps.rewriting import rewritten
+from stepgrad.autograd.teaching.steps.step import LISTED, Step, sentences
+from stepgrad.autograd.teaching.steps.update import Update, UpdateSteps
+from stepgrad.autograd.teaching.walkthrough import Walkthrough
+from stepgrad.autograd.value import Value
+
+
+class Training(Walkthrough):
+    """losses   the loss of each forward pass: before the first update, and after each
+    history  for each parameter, its number at the same moments
+    """
+
+    def __init__(self, passes: Sequence[Walkthrough], updates: Sequence[Update]) -> None:
+        vars(self).update(vars(passes[0]))
+        self.passes, self._updates = list(passes), updates
+        self.losses = [walk.snapshot.output.data for walk in passes]
+        self.history = {
+            x: [move.before[0], *(u.moves[x].after[0] for u in updates if x in u.moves)]
+            for x, move in updates[0].moves.items()
+        }
+        self._shapes = [_shape(walk.snapshot) for walk in passes]
+        self.steps = []
+        for lap, walk in enumerate(passes):
+            with following(walk.convention):
+                steps = rewritten(self._lap(lap), walk.snapshot, walk.detail, self._say)
+            self.steps += [replace(step, lap=lap + 1) for step in steps]
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        return drawn_alike([walk.draw for walk in self.passes], self._shapes)
+
+    def _lap(self, lap: int) -> Iterator[Step]:
+        walk = self.passes[lap]
+        given, *steps = walk.plain_steps
+        yield self._given_again(given, lap) if lap else given
+        yield from (step for step in steps if step.phase == "forward")
+        if lap:
+            yield self._losses(lap)
+        if lap < len(self._updates):
+            yield from (step for step in steps if step.phase == "backward")
+            update, snapshot = self._updates[lap], walk.snapshot
+            names = _names(update, snapshot)
+            taken = {node.name for node in snapshot.nodes} | set(map(str, names.values()))
+            told = UpdateSteps(update, snapshot, names, _output(walk), taken, self._say)
+            yield from told.steps(_arrays(walk))
+
+    def _given_again(self, given: Step, lap: int) -> Step:
+        """The parameters' numbers are the last update's answers, which a worksheet keeps back."""
+        snapshot, moves = self.passes[lap].snapshot, self._updates[lap - 1].moves
+        trained = {Name(x.name) for x in snapshot.nodes if x.value in moves}
+        return replace(
+            given,
+            title=self._say("given_again", count=lap),
+            equations=[x._replace(repeats=x.left in trained) for x in given.equations],
+            note=sentences(given.note, self._other_changes(lap)),
+        )
+
+    def _other_changes(self, lap: int) -> str:
+        if self._shapes[lap] != self._shapes[lap - 1]:
+            return self._say("reshaped_note")
+        moves = self._updates[lap - 1].moves
+        old, new = (walk.snapshot.nodes for walk in self.passes[lap - 1 : lap + 1])
+        pairs = zip(old, new, strict=True)
+        if any(a.data != b.data and not b.rule and b.value not in moves for a, b in pairs):
+            return self._say("redrawn_note")
+        return ""
+
+    def _losses(self, lap: int) -> Step:
+        """The last such step lists them all."""
+        say, output = self._say, self.passes[lap].snapshot.output
+        laps = list(range(0 if lap == len(self._updates) else lap - 1, lap + 1))
+        laps = laps if len(laps) <= LISTED // 2 else laps[:3] + laps[-3:]
+        old, new = self.losses[lap - 1 : lap + 1]
+        # Enough digits to tell the two apart, which a small learning rate makes hard.
+        enough = range(in_force().digits, 16)
+        apart = (n for n in enough if format_number(old, n) != format_number(new, n))
+        digits = next(apart, in_force().digits)
+        equations = [
+            equation(
+                say("after_update", count=at) if at else say("before_updates"),
+                _output(self.passes[at]),
+                Marked("value", Number(self.losses[at], significant=digits)),
+            )
+            for at in laps
+        ]
+        verdict = "loss_fell" if new < old else "loss_rose" if new > old else "loss_stayed"
+        other = self._other_changes(lap)
+        notes = [
+            say(verdict, name=_output(self.passes[lap]), change=Number(abs(new - old)).digits),
+            other,
+        ]
+        return Step(
+            "end",
+            say("old_and_new"),
+            equations,
+            sentences(*notes, say("overshoot_note") if new > old and not other else ""),
+            {"old": old, "new": new},
+            highlight=[output.key, output.value_key],
+        )
+
+
+def _shape(snapshot: Snapshot) -> Hashable:
+    return tuple((x.op, x.role, *(source.index for source in x.inputs)) for x in snapshot.nodes)
+
+
+def _names(update: Update, snapshot: Snapshot) -> dict[Value, Name]:
+    """A parameter that this pass does not use can still move, by its momentum."""
+    taken = {node.name for node in snapshot.nodes}
+    spare = (name for number in count(1) if (name := f"p{number}") not in taken)
+    names = {}
+    for value in update.moves:
+        if node := snapshot.node_of.get(value):
+            name = node.name
+        elif not (name := printable(value.label)) or name in taken:
+            name = next(spare)
+        taken.add(name)
+        names[value] = Name(name)
+    return names
+
+
+def _output(walk: Walkthrough) -> Name:
+    """A neuron that is the output has the name of its place in the network."""
+    output = walk.snapshot.output
+    if walk.detail != "neuron":
+        return Name(output.name)
+    return Name(Network(walk.snapshot).sample(walk.sample).name(output))
+
+
+def _arrays(walk: Walkthrough) -> list[Array] | None:
+    if walk.detail != "layer":
+        return None
+    blocks = find_blocks(Network(walk.snapshot).batch(walk.sample), walk.snapshot.users)
+    return [array for block in blocks for array in block.parameters]

@@ -1,0 +1,30 @@
+"""`stepgrad explain --lr`: gradient descent on a typed formula."""
+
+import argparse
+import re
+
+from stepgrad.autograd.teaching.training import Training
+from stepgrad.formula.building import Formula, parse
+from stepgrad.nn.optimizers import SGD
+from stepgrad.nn.training.explaining import explain_training
+
+
+def trained(arguments: argparse.Namespace, formula: Formula, detail: str | None) -> Training:
+    learned = [x for x in formula.variables.values() if x.role != "constant"]
+    if arguments.update is not None:
+        names = re.findall(r"[^\s,;，；]+", " ".join(arguments.update))
+        for name in names:
+            if formula.find(name) not in learned:
+                raise ValueError(
+                    f"--update takes variables that have a gradient, and {name} is none"
+                )
+        learned = list(map(formula.find, names))
+    if not learned:
+        raise ValueError("there is no variable to update")
+    return explain_training(
+        lambda: parse(arguments.formula, arguments.variables, formula.variables).output,
+        SGD(learned, arguments.lr),
+        1 if arguments.steps is None else arguments.steps,
+        arguments.lang,
+        detail,
+    )
