@@ -151,6 +151,7 @@ def _checked_forward(name: str, forward: Callable[..., Any]) -> Callable[..., An
         out = forward(*inputs)
         return out if type(out) is float else _number(out, inputs, f"the forward of {name}")
 
+    checked.__wrapped__ = forward  # type: ignore[attr-defined]  # for formulas without numbers
     return checked
 
 

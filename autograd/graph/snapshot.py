@@ -6,7 +6,7 @@ Taking a snapshot changes no `.grad`, and later writes to `.data` do not change 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from stepgrad.autograd import table
 from stepgrad.autograd.backward import chain_rule, topological_order
+from stepgrad.autograd.graph.rounding import Crossing, clear_noise
 from stepgrad.autograd.machinery.base import Role
 from stepgrad.autograd.notation.numbers import format_number, printable
 from stepgrad.autograd.rule import Rule
@@ -64,6 +65,8 @@ class Node:
     rule      None for a leaf; `total` for a folded chain of +
     recorded  (out, *inputs) as numbers; empty for a leaf
     sums      the Values of a folded chain of +
+    crossing  set where rounding noise has decided what its operation does
+    graph     its snapshot's `node_of`, in which a `where` finds the Values that it compared
     """
 
     index: int
@@ -78,6 +81,8 @@ class Node:
     sums: Sequence[Value] = field(default=(), repr=False)
     name: str = ""
     labelled: bool = False
+    crossing: Crossing | None = field(default=None, repr=False)
+    graph: Mapping[Value, Node] | None = field(default=None, repr=False)
 
     @cached_property
     def edges(self) -> tuple[Edge, ...]:
@@ -124,6 +129,8 @@ class Snapshot:
     folded   how many + nodes were folded away
     """
 
+    is_by_name = False
+
     def __init__(self, output: Value, fold: bool | None = None, named: bool = True) -> None:
         if not isinstance(output, Value):
             raise TypeError(f"expected one Value, such as a loss, not {type(output).__name__}")
@@ -138,7 +145,8 @@ class Snapshot:
                 self._add(value, seen[value], grads.get(value), inner)
         self.output, self.folded = self.nodes[-1], len(inner)
         if named:  # only what is shown needs names
-            _name(self.nodes)
+            clear_noise(self.nodes)
+            name_nodes(self.nodes)
 
     def _add(self, value: Value, data: float, grad: float | None, inner: set[Value]) -> None:
         rule, sources, recorded = value.rule, value.inputs, value.recorded if value.rule else ()
@@ -149,7 +157,7 @@ class Snapshot:
         inputs = tuple([self.node_of[source] for source in sources])
         reached, grad = grad is not None, grad or 0.0
         node = Node(len(self.nodes), value, data, grad, reached, value.role, rule, recorded, inputs)
-        node.sums = sums
+        node.sums, node.graph = sums, self.node_of
         self.nodes.append(node)
         for each in (value, *sums):
             self.node_of[each] = node
@@ -220,7 +228,7 @@ def _terms(top: Value, inner: set[Value]) -> tuple[tuple[Value, ...], list[float
     return tuple(terms), numbers, sums
 
 
-def _name(nodes: list[Node]) -> None:
+def name_nodes(nodes: list[Node]) -> None:
     labels = {node: printable(node.value.label) for node in nodes if node.value.label}
     taken, given = set(labels.values()), set()
     counters: dict[str, Iterator[int]] = {}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from stepgrad.autograd.machinery.base import RULES, ValueBase
 from stepgrad.autograd.machinery.errors import finite_float, is_number
@@ -51,6 +52,26 @@ def _operands(holds: bool, chosen: Any, other: Any) -> tuple[Any, Any, Any]:
     return (1.0, chosen, other) if holds else (0.0, other, chosen)
 
 
+class Choice(NamedTuple):
+    """What a `where` node was written as. Its first input, the 1 or 0, keeps this.
+
+    test     (operator, *operands), each a Value, a number, a bool or another test
+    skipped  None if both branches are inputs; else the other one's formula, or ... if it never ran
+    """
+
+    test: tuple[Any, ...]
+    skipped: Any = None
+
+
+def choice_of(holds: ValueBase) -> Choice | None:
+    return vars(holds).get("_choice")
+
+
+def note_choice(node: Any, test: tuple[Any, ...], skipped: Any) -> None:
+    if getattr(node, "rule", None) is RULES["where"] and node.inputs:  # else no graph is kept
+        vars(node.inputs[0])["_choice"] = Choice(test, skipped)
+
+
 def _as_for_bool(name: str) -> Any:
     """`bool`'s own method, so that `sum(x > 0 for x in xs)` counts and `(x > 0) * 2` is 2."""
 
@@ -70,10 +91,11 @@ class Truth:
     them as row numbers, not as a mask.
     """
 
-    __slots__ = ("about", "holds")
+    __slots__ = ("about", "holds", "test")
 
-    def __init__(self, holds: object, about: ValueBase) -> None:
+    def __init__(self, holds: object, about: ValueBase, test: tuple[Any, ...] = ()) -> None:
         self.holds, self.about = bool(holds), about  # one of the Values that were compared
+        self.test = test
 
     def __bool__(self) -> bool:
         return self.holds
@@ -82,23 +104,27 @@ class Truth:
         chosen: Any = where(self.holds, a, b)
         if isinstance(chosen, float):
             chosen = self.about.applying(RULES["where"], _operands(self.holds, chosen, 0.0))
+        if self.test and isinstance(self.about, type(chosen)):  # not in a trace
+            note_choice(chosen, self.test, ... if callable(b if self.holds else a) else None)
         return chosen  # type: ignore[no-any-return]
 
     def __and__(self, other: Any) -> Truth:
-        return self._joined(other & self.holds)
+        return self._joined(other & self.holds, operator.and_, other)
 
     def __or__(self, other: Any) -> Truth:
-        return self._joined(other | self.holds)
+        return self._joined(other | self.holds, operator.or_, other)
 
     def __xor__(self, other: Any) -> Truth:
-        return self._joined(other ^ self.holds)
+        return self._joined(other ^ self.holds, operator.xor, other)
 
     def __invert__(self) -> Truth:
-        return self._joined(not self.holds)
+        return self._joined(not self.holds, operator.not_)
 
-    def _joined(self, result: Any) -> Truth:
-        # With an array or a traced comparison, the result is one of those.
-        return Truth(result, self.about) if is_number(result) else result
+    def _joined(self, result: Any, sign: Any, *other: Any) -> Truth:
+        if not is_number(result):  # with an array or a traced comparison, it is one of those
+            return result  # type: ignore[no-any-return]
+        tests = [x.test or x.holds if isinstance(x, Truth) else bool(x) for x in (self, *other)]
+        return Truth(result, self.about, (sign, *tests))
 
     def __array__(self, dtype: Any = None, copy: object = None) -> Any:
         import numpy

@@ -40,7 +40,7 @@ class Mode:
 
     def compare(self, test: Callable[[Any, Any], Any], a: Value, b: Value | float) -> Any:
         # Left as a NumPy float32, `b` would round the other side down to its own precision.
-        return Truth(test(number_of(a), float(number_of(b))), a)
+        return Truth(test(number_of(a), float(number_of(b))), a, (test, a, b))
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
         position = number_of(index)

@@ -14,6 +14,8 @@ _SIGNS = {
     **{"÷": r"\div ", "′": "{}'", "<": " < ", ">": " > ", " ": r"\thinspace "},
     tree.NEXT: "{}^{+}",
     **{"↓": r"\downarrow ", "↑": r"\uparrow "},
+    **{"≤": r"\le ", "≥": r"\ge ", "∧": r"\wedge ", "∨": r"\vee ", "⊕": r"\oplus "},
+    **{"¬": r"\neg ", "…": r"\ldots "},
     tree.TRANSPOSED: r"{}^{\top}",
     tree.BLANK: r"\underline{\hspace{4em}}",
 }
@@ -62,6 +64,8 @@ def _escape_character(c: str) -> str:
 def math_latex(math: Math, as_text: Callable[[str], str] = escape) -> str:
     def write(math: Math) -> str:
         match math:
+            case str() if math and not math.strip(tree.SUBSCRIPTS):
+                return f"_{{{unicodedata.normalize('NFKC', math).replace('−', '-')}}}"
             case str():
                 return _SIGNS.get(math, math)
             case tree.Name(_, layer):

@@ -1,59 +1,54 @@
-"""The formulas of one operation, read from the rule table.
+"""The formulas of a node, read from the rule table.
 
-There is no list of derivatives here. A rule's partials work on Values as well as on floats, so
-running them on Values builds a small graph, such as 1 - out*out, and that graph is printed.
+There is no list of derivatives here. A rule's partials run on `Expression`s as well as on floats,
+which gives a small formula such as 1 - out², and that formula is printed.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from stepgrad.autograd import more_rules, table
-from stepgrad.autograd.derivatives.reverse_mode import grad
+from stepgrad.autograd.derivatives.expressions import (
+    TESTS,
+    ZERO,
+    Expression,
+    NoFormula,
+    applied,
+    derivatives,
+    lifted,
+    local_derivatives,
+    operation,
+    replaced,
+    symbol,
+)
+from stepgrad.autograd.derivatives.tidying import tidied
+from stepgrad.autograd.graph.named import Gate
+from stepgrad.autograd.graph.rounding import TINY, added_up
 from stepgrad.autograd.graph.snapshot import Node
-from stepgrad.autograd.machinery.base import BUILT_IN
-from stepgrad.autograd.machinery.modes import RECORD, using
+from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.numbers import printable, shorten
 from stepgrad.autograd.notation.tree import (
-    MINUS,
     Brackets,
-    Fraction,
     Function,
     Math,
     Name,
     Number,
-    Power,
     Row,
     joined,
     operand,
     rounded,
     row,
-    walk,
 )
-from stepgrad.autograd.rule import Rule
-from stepgrad.autograd.value import Value, constant
+from stepgrad.autograd.notation.writing import written
+from stepgrad.autograd.value import Value
 
-SUM, NEGATION, PRODUCT, POWER, ATOM = range(5)  # how tightly each kind of term holds together
-LONGEST = 50  # a formula with more parts than this teaches nothing; its number is shown alone
-KNOWN_NUMBERS: dict[float, Math] = {
-    math.sqrt(2): row("√", "2"),
-    math.sqrt(2 * math.pi): row("√", Brackets(row("2", "π"))),
-    -2 / math.sqrt(math.pi): row(MINUS, Fraction("2", row("√", "π"))),
-}
-
-
-class Term(NamedTuple):
-    math: Math
-    level: int = ATOM
-    fixed: float | None = None  # its number, if no variable enters it
-    multiple: tuple[float, Term] | None = None  # (2, x), if it is 2x
-    opposite: Term | None = None  # b − a, if it is a − b
-
-    def within(self, level: int) -> Math:
-        return Brackets(self.math) if self.level < level else self.math
+LONGEST = 80  # a formula with more parts than this teaches nothing; its number is shown alone
+ON_A_CARD = 30
 
 
 class Formula(NamedTuple):
@@ -61,100 +56,237 @@ class Formula(NamedTuple):
     numbers: Math
 
 
+def spelled(
+    node: Node, name_of: Callable[[Node], Name | None], inside: Sequence[Node] = ()
+) -> dict[Node, Expression]:
+    """The formula of each operation that `node` stands for, its own last, in its inputs' names."""
+
+    def leaf(x: Node) -> Expression:
+        name = name_of(x)
+        return lifted(x.data) if name is None else symbol(name, x.data)
+
+    def compared(value: Value, depth: int = 4) -> Expression:
+        """A `where` may compare Values that are no part of the graph."""
+        if known := (node.graph or {}).get(value):
+            return leaf(known)
+        if value.label or not value.rule:
+            label = printable(value.label)
+            return symbol(Name(label), value.data) if label else lifted(value.data)
+        if not depth or len(value.inputs) > LONGEST:
+            return lifted(value.data)
+        parts = [compared(x, depth - 1) for x in value.inputs]
+        return operation(value.rule, value, parts, lambda x: compared(x, depth - 1))
+
+    given: dict[Node, Expression] = {}
+    if isinstance(node.rule, Gate):
+        inside = node.rule.inside
+        given = dict(zip(node.rule.sources, map(leaf, node.inputs), strict=True))
+    found: dict[Node, Expression] = {}
+    for each in inside or [node]:
+        assert each.rule
+        parts = [
+            found[x] if x in found else given[x] if x in given else leaf(x) for x in each.inputs
+        ]
+        found[each] = operation(each.rule, each.value, parts, compared)
+    return found
+
+
 class Operation:
     """The formulas of one node. An input that has no name is written as its number."""
 
-    def __init__(self, node: Node, names: Mapping[Node, Name]) -> None:
+    def __init__(self, node: Node, names: Mapping[Node, Name], inside: Sequence[Node] = ()) -> None:
         assert node.rule
-        self.rule, self._recorded = node.rule, node.recorded
-        self._names: dict[Value, Name] = {}
-        self._values = [
-            _stand_in(number, names.get(source), self._names)
-            for number, source in zip(node.recorded, (node, *node.inputs), strict=True)
-        ]
+        self.node, self.rule, self._names = node, node.rule, names
+        self._inside = spelled(node, names.get, inside)
+        self.formula = [*self._inside.values()][-1]
+        self.symbol = symbol(names.get(node, Name("out")), node.data)
+        # One operation, such as a long sum, is written whatever its length.
+        self.is_shown = self.formula.depth <= 2 or self.formula.size <= 2 * LONGEST
+        self.is_shown &= self.formula.depth <= LONGEST
+
+    def forward(self) -> Formula:
+        if self.is_shown:
+            return Formula(written(self.formula), written(self.formula, numeric=True))
+        inputs = self.node.inputs
+        names: list[Math] = [operand(self._names[x]) for x in inputs[:6]]
+        numbers: list[Math] = [Number(x.data) for x in inputs[:6]]
+        return Formula(*(_call(self.rule.symbol, x, len(inputs) > 6) for x in (names, numbers)))
 
     @cached_property
-    def _partials(self) -> Any:
-        return _attempt(self.rule.partials, self._values)
+    def _derivatives(self) -> dict[Expression, Expression] | None:
+        with suppress(NoFormula):
+            return derivatives(self.formula) if self.is_shown else None
+        return None
+
+    def _symbol_of(self, source: Node) -> Expression:
+        return symbol(self._names.get(source), source.data)
+
+    def slopes(self, source: Node, expected: float) -> list[Expression]:
+        """d node / d source in the inputs' names, then in the node's own if that is possible.
+
+        For a gate, only the shortest form. None at all if the rule gives only a number.
+        """
+        if self._derivatives is None or source not in self._names or self.crossings:
+            return []
+        plain = self._derivatives.get(self._symbol_of(source), ZERO)
+        if plain.size > 20 * LONGEST or plain.depth > LONGEST:
+            return []
+        named = replaced(plain, {self.formula: self.symbol}) if self.formula.parts else plain
+        forms = [tidied(plain), tidied(named)]
+        if isinstance(self.rule, Gate) and forms[1] is not self.symbol:
+            forms = [self.rule.simplify(forms[1], {self.symbol: self.formula})]
+        if not agrees(forms[-1], expected):  # 1 − y² has lost its digits, as y is all but 1
+            with suppress(NoFormula):
+                safe = derivatives(self.formula, safe=True).get(self._symbol_of(source), ZERO)
+                if safe.size <= LONGEST and agrees(safe, expected):
+                    forms.append(tidied(replaced(safe, {self.formula: self.symbol})))
+        is_right = agrees(forms[-1], expected)
+        return [x for x in dict.fromkeys(forms) if is_right and x.size <= LONGEST]
+
+    def partial(self, position: int, expected: float) -> Formula | None:
+        """d node / d one input, in that place alone; None if there is only a number."""
+        source = self.node.inputs[position]
+        if len(self.node.edges_from[source]) == 1:
+            forms = self.slopes(source, expected)
+            return _formula(forms[:1], expected) or _formula(forms, expected)
+        with suppress(NoFormula):
+            if len(self.formula.parts) == len(self.node.inputs) <= LONGEST:
+                return _formula([tidied(local_derivatives(self.formula)[position])], expected)
+        return None
 
     @cached_property
     def _partials_by_hand(self) -> Any:
-        return _attempt(self.rule.partials, [rounded(x) for x in self._recorded])
-
-    def forward(self) -> Formula:
-        def write(numeric: bool) -> Math:
-            terms = [_leaf(x, self._names, numeric) for x in self._values[1:]]
-            return _apply(self.rule, terms, numeric).math
-
-        return Formula(write(False), write(True))
-
-    def partial(self, position: int, expected: float) -> Formula | None:
-        """d out / d input, or None if the rule gives only a number."""
-        found = self._partials[position] if self._partials else None
-        return _formula(found, self._names, expected)
+        return _attempt(self.rule.partials, [rounded(x) for x in self.node.recorded])
 
     def by_hand(self, position: int | None = None) -> float | None:
-        """The result, or one partial derivative, from the numbers as they are printed."""
+        """The result, or one input's derivative, from the numbers as they are printed."""
         if position is None:
-            found = _attempt(self.rule.forward, [rounded(x) for x in self._recorded[1:]])
+            found = _attempt(self.rule.forward, [rounded(x) for x in self.node.recorded[1:]])
         else:
-            found = self._partials_by_hand[position] if self._partials_by_hand else None
+            edges, partials = (
+                self.node.edges_from[self.node.inputs[position]],
+                self._partials_by_hand,
+            )
+            found = sum(partials[edge.position] for edge in edges) if partials else None
         return found if isinstance(found, float) and math.isfinite(found) else None
 
-    def side(self) -> Row | None:
-        """Which side of its kink the operation is on, as in `x > 0`; `x = 0` on the kink itself."""
-        distance: Any = _attempt(self.rule.kinks, self._values[1:]) if self.rule.kinks else None
-        if not (formula := _formula(distance, self._names)):
-            return None
-        sign = ">" if distance.data > 0 else "<" if distance.data < 0 else "="
-        if distance.rule is table.sub:
-            left, right = (_write(x, self._names, False).math for x in distance.inputs)
-            return row(left, sign, right)
-        return row(formula.symbols, sign, Number(0))
+    @cached_property
+    def crossings(self) -> list[tuple[Node, Expression]]:
+        """The operations in it that rounding noise has led astray, with their formulas."""
+        return [(node, x) for node, x in self._inside.items() if node.crossing]
+
+    def local(self, source: Node) -> float:
+        """Over all the places where it takes `source`: x * x has two."""
+        return added_up([edge.local for edge in self.node.edges_from[source]])
+
+    def local_on_paper(self, source: Node) -> float:
+        """The same, had no noise crossed a kink."""
+
+        def locals_of(node: Node) -> Sequence[float]:
+            return (node.crossing and node.crossing.paper) or [e.local for e in node.edges]
+
+        rule, node = self.rule, self.node
+        if isinstance(rule, Gate):
+            return float(rule.slopes(locals_of).get(rule.sources[node.inputs.index(source)], 0))
+        return sum(locals_of(node)[edge.position] for edge in node.edges_from[source])
+
+    @cached_property
+    def branches(self) -> list[Row]:
+        """Which side of each kink it is on, as in `x > 0`; `x = 0` on the kink itself."""
+        found = (_side(x) for x in self._inside.values() if self.is_shown and not self.crossings)
+        return [*dict.fromkeys(side for side in found if side)]
+
+
+def _side(x: Expression) -> Row | None:
+    if x.op is more_rules.choose:
+        distance: Any = x.parts[0]
+        if distance.op in tuple("<≤>≥"):
+            distance = applied(table.sub, *distance.parts)
+    else:
+        kinks = getattr(x.op, "kinks", None)
+        distance = _attempt(kinks, x.parts) if kinks else None
+    if not isinstance(distance, Expression) or distance.is_fixed or distance.number is None:
+        return None
+    if distance.op in TESTS:
+        return row(written(distance if distance.number else ~distance))
+    sign = ">" if distance.number > 0 else "<" if distance.number < 0 else "="
+    left, right = distance.parts if distance.op is table.sub else (tidied(distance), ZERO)
+    return row(written(left), sign, written(right))
+
+
+def agrees(x: Expression, expected: float) -> bool:
+    """Whether the formula, worked in floats, gives the engine's number."""
+    noise = 0 if expected else TINY
+    return x.number is not None and math.isclose(x.number, expected, rel_tol=1e-9, abs_tol=noise)
+
+
+def sides(forms: Sequence[Expression]) -> tuple[Math, ...]:
+    """Each in symbols, and the last in numbers. A plain number needs neither."""
+    if not forms or forms[-1].op == "number":
+        return ()
+    return (*map(written, forms), *[written(forms[-1], numeric=True)] * (not forms[-1].is_fixed))
 
 
 class Stretch:
     """The formulas of all the operations from some named nodes up to `top`, such as a loss."""
 
     def __init__(self, top: Node, names: Mapping[Node, Name]) -> None:
-        self._names: dict[Value, Name] = {}
-        self._copies: dict[Node, Value] = {}
-        self._top, self._name = _attempt(self._copy, [top, top, names]), names[top]
-
-    def _copy(self, node: Node, top: Node, names: Mapping[Node, Name], depth: int = 0) -> Value:
-        if len(self._copies) + depth > LONGEST:
-            raise OverflowError
-        if node not in self._copies:
-            if node.rule and (node is top or node not in names):
-                inputs = [self._copy(x, top, names, depth + 1) for x in node.inputs]
-                self._copies[node] = node.rule(*inputs)
-            else:
-                self._copies[node] = _stand_in(node.data, names.get(node), self._names)
-        return self._copies[node]
+        inside = [top] if top.rule else []
+        for node in inside:
+            if len(inside) <= LONGEST:
+                new = (x for x in dict.fromkeys(node.inputs[:LONGEST]) if x not in inside)
+                inside += [x for x in new if x.rule and x not in names]
+        is_short = inside and sum(len(x.inputs) for x in inside) <= LONGEST
+        inside.sort(key=lambda node: node.index)
+        self._operation = Operation(top, names, inside) if is_short else None
 
     def forward(self, expected: float) -> Formula | None:
-        return _formula(self._top, self._names, expected)
+        return _formula([self._operation.formula] if self._operation else [], expected)
 
     def partial(self, by: Node, expected: float) -> Formula | None:
-        if self._top is None or by not in self._copies:
-            return None
-        found = _attempt(grad, [self._top, [self._copies[by]], True])
-        return _formula(found and found[0], {**self._names, self._top: self._name}, expected)
+        return _formula(self._operation.slopes(by, expected) if self._operation else [], expected)
+
+
+def _formula(forms: Sequence[Expression], expected: float) -> Formula | None:
+    if not forms or (x := forms[-1]).size > LONGEST or x.is_fixed or not agrees(x, expected):
+        return None
+    return Formula(written(x), written(x, numeric=True))
 
 
 def definition(node: Node, longest: int) -> Math:
     """`a − b`: its operation on the names of its inputs, cut short to head a card."""
     assert node.rule
-    terms = [
-        Term(Number(x.data), NEGATION if x.data < 0 else ATOM)
-        if x.role == "constant" and not x.labelled
-        else Term(operand(Name(shorten(x.name, longest))))
-        for x in node.inputs[:4]
-    ]
-    if node.rule is not table.dot and len(terms) < 4:
-        return _apply(node.rule, terms, numeric=True).math
-    shown = ["…"] if node.rule is table.dot else [terms[0].math, ",", "…"]
-    return row(Function(printable(node.rule.symbol)), Brackets(row(*shown)))
+    name_of = partial(_short_name, longest)
+    is_gate = isinstance(node.rule, Gate)
+    names: list[Math] = [operand(name_of(x) or Number(x.data)) for x in node.inputs[:4]]
+    if isinstance(node.rule, Gate) and node.rule.title:
+        return _call(shorten(node.rule.title, 2 * longest), names[:3], len(names) > 3)
+    if is_gate or (node.rule is not table.dot and len(names) < 4):
+        formula = [*spelled(node, name_of).values()][-1]
+        if formula.size <= ON_A_CARD:
+            return written(formula, signs=not is_gate)
+    shown = 3 if is_gate else 0 if node.rule is table.dot else 1
+    return _call(node.rule.symbol, names[:shown], len(names) > shown)
+
+
+def choice_titles(node: Node, longest: int) -> dict[Node, str]:
+    """The constants that stand for a `where`'s comparison, and for a branch that did not run."""
+    if node.rule is not more_rules.choose:
+        return {}
+    parts = spelled(node, partial(_short_name, longest))[node].parts
+    return {
+        x: shorten(math_text(written(part)), 3 * longest)
+        for x, part in zip(node.inputs, parts, strict=True)
+        if x.role == "constant" and not x.labelled and part.size <= LONGEST
+    }
+
+
+def _short_name(longest: int, x: Node) -> Name | None:
+    return Name(shorten(x.name, longest)) if x.labelled or x.role != "constant" else None
+
+
+def _call(name: str, arguments: list[Math], is_cut: bool) -> Math:
+    return row(Function(printable(name)), Brackets(joined(",", arguments + ["…"] * is_cut)))
 
 
 def activation(name: str | None, longest: int) -> Function:
@@ -162,163 +294,8 @@ def activation(name: str | None, longest: int) -> Function:
     return Function("σ" if name == "sigmoid" else shorten(printable(name or "g"), longest))
 
 
-def _stand_in(number: float, name: Name | None, names: dict[Value, Name]) -> Value:
-    if name is None:
-        return constant(number)
-    value = Value(number)
-    names[value] = name
-    return value
-
-
-def _formula(
-    top: Any, names: Mapping[Value, Name], expected: float | None = None
-) -> Formula | None:
-    """None where there is no formula to show, or it does not give the engine's number."""
-    if not isinstance(top, Value) or _size(top, names, LONGEST) > LONGEST:
-        return None
-    if expected is not None and not math.isclose(top.data, expected, rel_tol=1e-9):
-        return None
-    symbols = _write(top, names, False)
-    return Formula(symbols.math, _write(top, names, True).math) if symbols.fixed is None else None
-
-
-def _shown_inputs(node: Value, names: Mapping[Value, Name]) -> tuple[Value, ...]:
-    """Of a `where`, only the branch that was taken."""
-    if node in names:
-        return ()
-    if node.rule is more_rules.choose:
-        return (node.inputs[1 if node.recorded[1] > 0 else 2],)
-    return node.inputs
-
-
-def _size(top: Value, names: Mapping[Value, Name], limit: int) -> int:
-    parts = [top]
-    for part in parts:
-        if len(parts) <= limit:
-            parts += _shown_inputs(part, names)
-    return len(parts)
-
-
-def _leaf(leaf: Value, names: Mapping[Value, Name], numeric: bool) -> Term:
-    if leaf not in names:
-        return _fixed(leaf.data)
-    if numeric:
-        return Term(Number(leaf.data), NEGATION if leaf.data < 0 else ATOM)
-    return Term(names[leaf], ATOM if operand(names[leaf]) is names[leaf] else SUM)
-
-
-def _write(node: Value, names: Mapping[Value, Name], numeric: bool) -> Term:
-    terms = [_write(x, names, numeric) for x in _shown_inputs(node, names)]
-    if node.rule is None or not terms:
-        return _leaf(node, names, numeric)
-    if node.rule is more_rules.choose:
-        return terms[0]
-    if all(term.fixed is not None for term in terms):
-        return _fixed(node.data)
-    return _tidy(node, terms, numeric) or _apply(node.rule, terms, numeric)
-
-
 def _attempt(function: Callable[..., Any], values: Sequence[Any]) -> Any:
     try:
-        with using(RECORD):
-            return function(*values)
-    except Exception:  # a user's rule written for floats alone can fail in any way on Values
+        return function(*values)
+    except Exception:  # a user's rule can fail in any way
         return None
-
-
-def _fixed(number: float) -> Term:
-    level = NEGATION if number < 0 else POWER if number in KNOWN_NUMBERS else ATOM
-    return Term(KNOWN_NUMBERS.get(number, Number(number)), level, number)
-
-
-def _tidy(node: Value, terms: list[Term], numeric: bool) -> Term | None:
-    """What a textbook would write in place of y*y, 1*x, x + x, x^1, 0.5/y or (-y)/b."""
-    if node.rule is table.neg:
-        return _times(-1, terms[0], numeric)
-    if len(terms) != 2:
-        return None
-    a, b = terms
-    if node.rule is table.mul:
-        if node.inputs[0] is node.inputs[1]:
-            return _apply(table.power, [a, _fixed(2)], numeric)
-        if b.fixed is not None:
-            a, b = b, a
-        if a.fixed is not None:
-            return _times(a.fixed, b, numeric)
-    if node.rule in (table.add, table.total) and a == b:
-        return _times(2, a, numeric)
-    if node.rule is table.sub:
-        opposite = _apply(table.sub, [b, a], numeric)
-        return _apply(table.sub, terms, numeric)._replace(opposite=opposite)
-    if node.rule is table.power and b.fixed in (0, 1):
-        return a if b.fixed else _fixed(1)
-    if node.rule is table.truediv:
-        if b.fixed == 1:
-            return a
-        if a.fixed == 0.5:
-            return Term(Fraction(Number(1), _times(2, b, numeric).math), PRODUCT)
-        if a.multiple and a.multiple[0] == -1:
-            return _times(-1, Term(Fraction(a.multiple[1].math, b.math), PRODUCT), numeric)
-    return None
-
-
-def _times(factor: float, term: Term, numeric: bool) -> Term:
-    if term.multiple:
-        factor, term = factor * term.multiple[0], term.multiple[1]
-    if factor < 0 and term.opposite:
-        factor, term = -factor, term.opposite
-    if factor == 1:
-        return term
-    if factor == -1:
-        return _apply(table.neg, [term], numeric)._replace(multiple=(-1, term))
-    return _product(_fixed(factor), term, numeric)._replace(multiple=(factor, term))
-
-
-def _product(a: Term, b: Term, numeric: bool) -> Term:
-    left, right = a.within(NEGATION), b.within(PRODUCT)
-    level = NEGATION if a.level == NEGATION else PRODUCT
-    if not numeric and _needs_no_sign(left, right):
-        return Term(row(left, right), level)
-    return Term(row(left, "×" if numeric else "·", right), level)
-
-
-def _needs_no_sign(left: Math, right: Math) -> bool:
-    """2x and y(1 − y) read well; wx could be one name, and 2e3 one number."""
-    first = right.base if isinstance(right, Power) else right
-    if isinstance(left, Number) and "e" not in left.digits:
-        starts_with_letter = isinstance(first, Name) and first.text[:1].isalpha()
-        return isinstance(first, Brackets) or (starts_with_letter and str(first)[0] not in "eE")
-    is_letter = isinstance(left, Name) and len(left.split()[0]) == 1 and not left.split()[2]
-    return is_letter and isinstance(right, Brackets) and "−" in walk(right)
-
-
-def _apply(rule: Rule, terms: Sequence[Term], numeric: bool) -> Term:
-    """How an operation is written: most as f(x), the rest as tradition has it."""
-    name = rule.name if BUILT_IN.get(rule.name) is rule else ""
-    match name, terms:
-        case "add" | "total", [first, *rest]:
-            return Term(joined("+", [first.math, *(_addend(term) for term in rest)]), SUM)
-        case "sub", [a, b]:
-            return Term(row(a.math, "−", b.within(PRODUCT)), SUM)
-        case "copy", [a]:
-            return a
-        case "neg", [a]:
-            return Term(row(MINUS, a.within(PRODUCT)), NEGATION)
-        case "mul", [a, b]:
-            return _product(a, b, numeric)
-        case "truediv", [a, b]:
-            return Term(Fraction(a.math, b.math), PRODUCT)
-        case "pow", [a, b]:
-            return Term(Power(a.within(ATOM), b.math), POWER)
-        case "abs", [a]:
-            return Term(Brackets(a.math, "||"))
-        case "dot", _:
-            n = len(terms) // 2
-            products = [_product(terms[i], terms[n + i], numeric) for i in range(n)]
-            return _apply(table.total, [*products, *terms[2 * n :]], numeric)
-    arguments = joined(",", [term.math for term in terms])
-    return Term(row(Function(printable(rule.symbol)), Brackets(arguments)))
-
-
-def _addend(term: Term) -> Math:
-    return Brackets(term.math) if term.level == NEGATION else term.math

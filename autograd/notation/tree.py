@@ -124,12 +124,13 @@ class Marked:
 # A plain string is one of our own signs, never the user's text.
 Math = str | Name | Number | Function | Row | Fraction | Power | Brackets | Matrix | Marked
 
-SPACED = frozenset([*"+−×⊙=<>", "+=", ":="])
+SPACED = frozenset([*"+−×⊙=<>≤≥∧∨⊕", "+=", ":="])
 MINUS = "-"  # the sign of a negative quantity, set close; "−" subtracts
 BLANK = "□"
 TRANSPOSED = "ᵀ"
 NEXT = "⁺"  # w⁺ is w after an update
 DOT = "\u0307"  # over the letter before it: a tangent
+SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈₉₋"
 BAR, LONG_BAR = "\u0304", "\u0305"  # over the letter before it; over each letter of a word
 
 
@@ -193,6 +194,12 @@ def operand(math: Math) -> Math:
 
 def derivative(of: Name, by: Name) -> Fraction:
     return Derivative(row("∂", operand(of)), row("∂", operand(by)), of, by)
+
+
+def share(whole: Math, *places: int) -> Row:
+    """(∂L/∂u)₂ is the second contribution to ∂L/∂u, and (∂L/∂u)₁₋₃ the sum of the first three."""
+    index = "-".join(map(str, dict.fromkeys(places)))
+    return row(Brackets(whole), index.translate(str.maketrans("0123456789-", SUBSCRIPTS)))
 
 
 def walk(math: Math) -> Iterator[Math]:

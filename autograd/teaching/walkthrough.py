@@ -12,6 +12,7 @@ from stepgrad.autograd.drawing import draw
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.views.choice import Subject, check_detail
 from stepgrad.autograd.drawing.views.options import Options
+from stepgrad.autograd.graph.named import by_name, suits_names
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Snapshot
 from stepgrad.autograd.notation.convention import chosen, following, in_force
@@ -161,7 +162,8 @@ def explain(
     """Backpropagation through `value`, step by step. It changes no `.grad`.
 
     lang    "en" or "zh"
-    detail  "op", "neuron" or "layer"; left out, a network steps by neuron if it is small
+    detail  "op", "named", "neuron" or "layer". Left out, a long formula with labels goes by name,
+            and a network by neuron if it is small
     sample  which sample of a batch to follow, counted from 0
     wrt     a Value; a last step then shows the paths that lead to it
     mode    "forward" carries the derivative with respect to `wrt` forwards, by operation or name
@@ -174,17 +176,19 @@ def explain(
     if isinstance(value, Value) and detail in (None, "op"):
         _refuse_huge(value, detail)
     snapshot = snapshot_with(value, wrt)
+    if detail == "named" or (detail is None and sample is None and suits_names(snapshot)):
+        detail, snapshot = "named", by_name(snapshot, wrt)
     if mode == "forward" and wrt is not None:
         check_length(3 + sum(bool(node.rule) for node in snapshot.nodes), "explain a part of it")
         with following(chosen(digits, notation, snapshot)):
-            return ForwardMode(snapshot, wrt, "op", say)
+            return ForwardMode(snapshot, wrt, detail or "op", say)
     # Many a formula holds a w*x + b. It takes a scope, or size, to be treated as a network.
     is_formula = (
         not any(x.value.scope for x in snapshot.nodes) and count_steps(snapshot) <= MAX_STEPS
     )
     if detail is None and sample is None and is_formula:
         detail = "op"
-    network = Network(snapshot) if detail != "op" else None
+    network = Network(snapshot) if detail not in ("op", "named") else None
     detail = detail or _choose_detail(network, sample)
     with following(chosen(digits, notation, snapshot)):
         if network is None or detail == "op":

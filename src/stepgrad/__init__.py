@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from stepgrad.autograd.derivatives.forward_mode import jvp
     from stepgrad.autograd.drawing import draw
     from stepgrad.autograd.teaching import explain, paths
+    from stepgrad.autograd.teaching.symbolic import symbolic
     from stepgrad.lesson import Lesson
 else:  # hidden from type checkers, which would take any misspelt name for one of these
     __getattr__ = lazy_names(
@@ -50,6 +51,7 @@ else:  # hidden from type checkers, which would take any misspelt name for one o
             "autograd.drawing": ["draw"],
             "autograd.derivatives.forward_mode": ["jvp"],
             "autograd.teaching": ["explain", "paths"],
+            "autograd.teaching.symbolic": ["symbolic"],
         },
     )
 
@@ -101,6 +103,7 @@ __all__ = [
     "sinh",
     "softplus",
     "sqrt",
+    "symbolic",
     "tan",
     "tanh",
     "total",

@@ -51,7 +51,7 @@ def calculate(side):
     """The number or array that a side stands for; None if it holds a name or dots."""
     if any(isinstance(x, n.Name) or x in ("⋯", "⋮") for x in n.walk(side)):
         return None
-    functions = {rule.symbol: rule for rule in RULES.values()}
+    functions = {rule.symbol: rule for rule in RULES.values()} | {"ln": math.log}
     names = {"f": functions, "np": np, "root": math.sqrt, "pi": math.pi}
     return eval(_python(side, "@" if n.has_matrix(side) else "*"), names)
 

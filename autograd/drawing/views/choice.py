@@ -13,12 +13,13 @@ from stepgrad.autograd.drawing.views.neuron_view import draw_neurons, lists_weig
 from stepgrad.autograd.drawing.views.op_view import draw_ops
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge
+from stepgrad.autograd.graph.named import by_name
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import FOLD_ABOVE, Node, Snapshot
 from stepgrad.autograd.notation.convention import chosen, following
 from stepgrad.autograd.value import Value
 
-DETAILS = ("op", "neuron", "layer")
+DETAILS = ("op", "named", "neuron", "layer")
 MAX_GRAPH = 500_000
 MAX_TERMS, FIRST_TERMS = 32, 4
 LEAST_TEXT = 13  # pixels, in a readable picture fitted to a 1920 x 1080 screen
@@ -40,7 +41,7 @@ def draw(
     """A picture of the graph behind `value`. It changes no `.grad` and needs no `backward()`.
 
     view       "forward" (values), "backward" (gradients and local derivatives) or "both"
-    detail     "op", "neuron" or "layer"; left out, the finest that stays readable
+    detail     "op", "named", "neuron" or "layer"; left out, the finest that stays readable
     highlight  a Value, to pick out every path to it, or some of the paths from `paths()`
     sample     which sample of a batch to open, counted from 0 like the rows of the data
     layer      which layer to open, counted from 1 like the names in the picture
@@ -57,6 +58,10 @@ def draw(
             "draw the loss of fewer samples, or an inner Value"
         )
     snapshot = value if isinstance(value, Snapshot) else Snapshot(value)
+    if detail == "named":
+        if sample is not None or layer is not None:
+            raise ValueError('detail="named" shows the whole graph; leave out sample= and layer=')
+        snapshot = by_name(snapshot, highlight if isinstance(highlight, Value) else None)
     frame = Frame() if highlight is None else Frame(highlight=highlighted(snapshot, highlight))
     subject = Subject(snapshot, sample, layer, frame)
     convention = chosen(digits, notation, snapshot)
@@ -143,7 +148,7 @@ class Subject:
 
     def picture(self, detail: str, options: Options, rate: float | None = None) -> Picture:
         try:
-            if detail == "op":
+            if detail in ("op", "named"):
                 scene = self._by_operation(options)
             elif detail == "neuron":
                 self._note_folding([self.sample], options)

@@ -36,7 +36,8 @@ def highlighted(snapshot: Snapshot, highlight: Highlight) -> frozenset[str]:
     for path in paths:
         if not hasattr(path, "nodes"):
             raise TypeError("highlight takes one Value, or paths from stepgrad.paths()")
-        nodes = [_node(snapshot, value) for value in path.nodes]
+        values = [x for x in path.nodes if x in snapshot.node_of or not snapshot.is_by_name]
+        nodes = [_node(snapshot, value) for value in values]
         keys.update(node.key for node in nodes)
         for target, source in pairwise(nodes):
             keys.update(edge.key for edge in target.edges_from.get(source, ()))

@@ -16,7 +16,7 @@ from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge, lay_out
 from stepgrad.autograd.graph.snapshot import Edge, Node
 from stepgrad.autograd.notation.as_text import math_text
-from stepgrad.autograd.notation.formulas import definition
+from stepgrad.autograd.notation.formulas import choice_titles, definition
 from stepgrad.autograd.notation.numbers import format_number, shorten
 from stepgrad.autograd.notation.tree import Name, row
 
@@ -66,6 +66,8 @@ class _OpView:
         self.captions = {"value": options.say("value"), "grad": slope}
         self.caption_width = max(text_width(x, SMALL) for x in self.captions.values())
         self.titles = {node: _title(node) for node in nodes}
+        for node in nodes:
+            self.titles |= choice_titles(node, 14)
         self.heights = {node: self._height(node) for node in nodes}
         self.column, self.y = lay_out(nodes, self.heights, gap=20)
         self.turns: dict[Node, list[int]] = {node: [] for node in nodes}

@@ -1,12 +1,15 @@
-"""The walkthrough by operation: one step forward for each node, one step back for each edge."""
+"""The walkthrough by operation or by name: a step forward for each node, and back to each input."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
 
+from stepgrad.autograd.derivatives.expressions import Expression
+from stepgrad.autograd.graph.named import Gate
+from stepgrad.autograd.graph.rounding import added_up
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
 from stepgrad.autograd.notation.as_text import math_text
-from stepgrad.autograd.notation.formulas import Operation
+from stepgrad.autograd.notation.formulas import Operation, sides
 from stepgrad.autograd.notation.tree import (
     Equation,
     Marked,
@@ -19,8 +22,11 @@ from stepgrad.autograd.notation.tree import (
     operand,
     rounded,
     row,
+    share,
 )
 from stepgrad.autograd.notation.words import Words
+from stepgrad.autograd.teaching.steps.by_name import GradientFormulas
+from stepgrad.autograd.teaching.steps.noise import noise_note
 from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_step, sentences
 
 
@@ -32,7 +38,7 @@ def node_names(snapshot: Snapshot) -> dict[Node, Name]:
 
 def count_steps(snapshot: Snapshot) -> int:
     operations = [node for node in snapshot.nodes if node.rule]
-    return 3 + len(operations) + sum(x.role != "constant" for n in operations for x in n.inputs)
+    return 3 + sum(1 + sum(x.role != "constant" for x in {*n.inputs}) for n in operations)
 
 
 def op_steps(snapshot: Snapshot, say: Words) -> Iterator[Step]:
@@ -45,7 +51,8 @@ def op_steps(snapshot: Snapshot, say: Words) -> Iterator[Step]:
         yield Step(
             "forward",
             say("compute", name=node.name),
-            [forward_equation("", node, operation, names)],
+            [forward_equation(_gate_caption(node, say), node, operation, names)],
+            noise_note(operation, say),
             numbers={"value": node.data},
             settles=[node.value_key],
             highlight=[node.key, node.value_key, *(edge.key for edge in node.edges)],
@@ -61,12 +68,17 @@ def op_steps(snapshot: Snapshot, say: Words) -> Iterator[Step]:
         highlight=[output.key, output.grad_key],
         subjects=[output.key],
     )
-    backward = _BackwardPass(snapshot, names, say)
-    for node, operation in reversed(operations.items()):
-        for edge in node.edges:
-            if edge.source.role != "constant":
-                yield backward.step(edge, operation)
+    backward = _BackwardPass(snapshot, operations, names, say)
+    for node in reversed(operations):
+        for source, edges in node.edges_from.items():
+            if source.role != "constant":
+                yield backward.step(edges)
     yield gradients_step(output, leaves, names, say)
+
+
+def _gate_caption(node: Node, say: Words) -> str:
+    title = node.rule.title if isinstance(node.rule, Gate) else ""
+    return title and say("gate", name=title)
 
 
 def forward_equation(
@@ -80,13 +92,25 @@ def local_equation(
     edge: Edge, operation: Operation, names: Mapping[Node, Name], say: Words
 ) -> tuple[Equation, str]:
     """d target / d source in symbols and in numbers, and a note if that is a convention."""
-    side = operation.side()
-    caption = say("local_since", side=math_text(side)) if side else say("local")
-    number = answer(edge.local, operation.by_hand(edge.position))
+    local = operation.local(edge.source)
+    return _local_equation(edge, operation, operation.slopes(edge.source, local), names, say)
+
+
+def _local_equation(
+    edge: Edge,
+    operation: Operation,
+    forms: Sequence[Expression],
+    names: Mapping[Node, Name],
+    say: Words,
+) -> tuple[Equation, str]:
+    branches = operation.branches
+    since = ", ".join(map(math_text, branches))
+    caption = say("local_since", side=since) if 0 < len(branches) < 4 else say("local")
+    number = answer(operation.local(edge.source), operation.by_hand(edge.position))
     left = Marked("local", derivative(names[edge.target], names[edge.source]))
-    formula = operation.partial(edge.position, edge.local) or ()
-    note = say("kink_note") if side and "=" in side.items else ""
-    return equation(caption, left, *formula, Marked("local", number)), note
+    is_kink = any("=" in side.items for side in branches)
+    note = sentences(say("kink_note") * is_kink, noise_note(operation, say, edge))
+    return equation(caption, left, *sides(forms), Marked("local", number)), note
 
 
 def chain_link(upstream: Math, local: Math) -> Math:
@@ -97,61 +121,93 @@ def chain_link(upstream: Math, local: Math) -> Math:
 class _BackwardPass:
     """Follows the engine's order, so each running sum is the one that the engine held."""
 
-    def __init__(self, snapshot: Snapshot, names: Mapping[Node, Name], say: Words) -> None:
-        self.snapshot, self.names, self.say = snapshot, names, say
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        operations: Mapping[Node, Operation],
+        names: Mapping[Node, Name],
+        say: Words,
+    ) -> None:
+        self.snapshot, self.operations, self.names, self.say = snapshot, operations, names, say
+        self.uses = Counter(source for node in operations for source in node.edges_from)
         self.sums: dict[Node, float] = {}
         self.counts: Counter[Node] = Counter()
+        self.formulas = GradientFormulas(snapshot, operations) if snapshot.is_by_name else None
 
-    def step(self, edge: Edge, operation: Operation) -> Step:
-        source, target, say = edge.source, edge.target, self.say
+    def step(self, edges: Sequence[Edge]) -> Step:
+        """Back along `edges`, which all run from one source to one target."""
+        edge, say = edges[0], self.say
+        source, target = edge.source, edge.target
+        slope = self.operations[target].local(source)
         self.counts[source] += 1
-        count, uses = self.counts[source], len(self.snapshot.users[source])
-        before, added = self.sums.get(source, 0.0), edge.contribution
-        after = self.sums[source] = source.grad if count == uses else before + added
+        count, uses = self.counts[source], self.uses[source]
+        before, added = self.sums.get(source, 0.0), added_up([x.contribution for x in edges])
+        after = self.sums[source] = source.grad if count == uses else added_up([before, added])
 
-        local, kink_note = local_equation(edge, operation, self.names, say)
-        equations = [local, self._product(edge, added, alone=uses == 1)]
-        notes = [kink_note, self._trouble(edge, added)]
-        if uses > 1 and (target is self.snapshot.output or len(target.edges_from[source]) > 1):
-            notes.append(say("one_use_note", name=source.name, position=edge.position + 1))
+        operation, whole = self.operations[target], self._gradient(source)
+        forms = self.formulas.local(edge) if self.formulas else operation.slopes(source, slope)
+        local, note = _local_equation(edge, operation, forms, self.names, say)
+        left = whole if uses == 1 else share(whole, count)
+        notes = [note, self._trouble(edges, added)]
+        if target is self.snapshot.output:  # the chain rule would only multiply by 1
+            equations = [local._replace(left=left)]
+            notes.append(say("output_note", name=target.name))
+        else:
+            equations = [local, self._product(left, edge, added)]
+        if len(edges) > 1:
+            notes.append(say("places_note", name=source.name, count=len(edges)))
+        if count > 1:
+            equations.append(self._running_sum(source, before, added))
         if uses > 1:
-            terms = row(Number(before), "+", operand(Marked("contribution", Number(added))))
-            total = answer(after, rounded(before) + rounded(added)) if count > 1 else Number(after)
-            caption = say("running_sum", count=count, of=uses)
-            result = Marked("result" if count == uses else "partial", total)
-            equations.append(equation(caption, self._gradient(source), terms, result, repeats=True))
             phrase = "final_note" if count == uses else "partial_note"
             notes.append(say(phrase, name=source.name, of=uses))
+        if count == 1 < uses:
+            notes.append(say("share_note"))
+        if self.formulas and count == uses and (short := self.formulas.gradient(source)):
+            result = Marked("result", answer(after))
+            equations.append(equation(say("simplified"), whole, *short, result, repeats=True))
+        keys, tags = [x.key for x in edges], [x.local_key for x in edges]
         return Step(
             "backward",
             say("back", target=target.name, source=source.name),
             equations,
             sentences(*notes),
-            {"upstream": target.grad, "local": edge.local, "contribution": added, "sum": after},
-            settles=[edge.local_key, *[source.grad_key] * (count == uses)],
+            {"upstream": target.grad, "local": slope, "contribution": added, "sum": after},
+            settles=[*tags, *[source.grad_key] * (count == uses)],
             partial={source.grad_key: after} if count < uses else {},
-            highlight=[edge.key, target.key, source.key, edge.local_key, source.grad_key],
-            subjects=[source.key, edge.key],
+            highlight=[*keys, target.key, source.key, *tags, source.grad_key],
+            subjects=[source.key, *keys],
         )
 
     def _gradient(self, node: Node) -> Math:
         return derivative(self.names[self.snapshot.output], self.names[node])
 
-    def _product(self, edge: Edge, added: float, alone: bool) -> Equation:
-        """With no other use of the source, the contribution is its whole gradient."""
-        upstream, local = edge.target.grad, edge.local
+    def _product(self, left: Math, edge: Edge, added: float) -> Equation:
+        upstream, local = edge.target.grad, self.operations[edge.target].local(edge.source)
         partial = derivative(self.names[edge.target], self.names[edge.source])
         symbols = chain_link(self._gradient(edge.target), partial)
         numbers = chain_link(Number(upstream), Number(local))
         result = Marked("contribution", answer(added, rounded(upstream) * rounded(local)))
-        caption = self.say("chain_rule")
-        if alone:
-            return equation(caption, self._gradient(edge.source), symbols, numbers, result, hint=1)
-        return equation(caption, symbols, numbers, result)
+        return equation(self.say("chain_rule"), left, symbols, numbers, result, hint=1)
 
-    def _trouble(self, edge: Edge, added: float) -> str:
-        if not edge.target.reached:
-            return self.say("unreached_note", name=edge.target.name)
-        if not edge.is_open:
+    def _running_sum(self, node: Node, before: float, added: float) -> Equation:
+        count, uses, whole = self.counts[node], self.uses[node], self._gradient(node)
+        symbols = row(share(whole, 1, count - 1), "+", share(whole, count))
+        numbers = row(Number(before), "+", operand(Marked("contribution", Number(added))))
+        total = answer(self.sums[node], rounded(before) + rounded(added))
+        return equation(
+            self.say("running_sum", count=count, of=uses),
+            whole if count == uses else share(whole, 1, count),
+            symbols,
+            numbers,
+            Marked("result" if count == uses else "partial", total),
+            hint=1,
+            repeats=True,
+        )
+
+    def _trouble(self, edges: Sequence[Edge], added: float) -> str:
+        if not edges[0].target.reached:
+            return self.say("unreached_note", name=edges[0].target.name)
+        if not any(edge.is_open for edge in edges):
             return self.say("closed_note")
         return "" if isfinite(added) else self.say("undefined_note")

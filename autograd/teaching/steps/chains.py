@@ -25,6 +25,7 @@ from stepgrad.autograd.notation.tree import (
     equation,
     joined,
     operand,
+    share,
 )
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.page import step_html
@@ -74,7 +75,7 @@ class Paths:
     def _landmarks(self) -> dict[Node, str]:
         """The nodes that have a name of their own, or a place in a network."""
         names = {node: node.name for node in self._snapshot.nodes if node.labelled}
-        if any(node.value.scope for node in self._routes.onward):
+        if not self._snapshot.is_by_name and any(x.value.scope for x in self._routes.onward):
             for sample in Network(self._snapshot).samples:
                 names |= sample.names
         return names
@@ -115,9 +116,7 @@ class Paths:
         legs = self._legs(path.edges)
         if is_cut := len(legs) > LONG:
             del legs[5:-5]
-        symbols: list[Math] = [
-            Marked("local", derivative(names[x[0].target], names[x[-1].source])) for x in legs
-        ]
+        symbols: list[Math] = [Marked("local", self._factor(leg, names)) for leg in legs]
         numbers: list[Math] = [operand(Marked("local", Number(product(leg)))) for leg in legs]
         if is_cut:
             symbols[5:5] = numbers[5:5] = ["⋯"]
@@ -126,6 +125,17 @@ class Paths:
         return equation(
             caption, joined("×", symbols or ["1"]), factors, Marked("contribution", result)
         )
+
+    def _factor(self, leg: Sequence[Edge], names: Mapping[Node, Name]) -> Math:
+        """Marked where it is only a part of the derivative that has this symbol."""
+        target, source = leg[0].target, leg[-1].source
+        whole = derivative(names[target], names[source])
+        if len(leg) > 1:
+            return whole
+        places = len(target.edges_from[source])
+        is_first = target is self._snapshot.output and self._uses[source] > places
+        direct = share(whole, 1) if is_first else whole
+        return share(direct, leg[0].position + 1) if places > 1 else direct
 
     @cached_property
     def _uses(self) -> Counter[Node]:

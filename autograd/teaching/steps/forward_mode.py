@@ -31,6 +31,7 @@ from stepgrad.autograd.notation.tree import (
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.teaching.steps.by_op import forward_equation, node_names
+from stepgrad.autograd.teaching.steps.noise import noise_note
 from stepgrad.autograd.teaching.steps.step import LISTED, Step, given_step, sentences
 from stepgrad.autograd.value import Value
 
@@ -179,9 +180,12 @@ def _node_step(node: Node, tangents: Tangents, names: Mapping[Node, Name], say: 
     notes = []
     if node is tangents.seed:
         notes.append(say("tangent_note", name=tangents.wrt))
-    elif side := operation.side():
-        notes.append(say("side_note", side=math_text(side)))
-        notes += [say("kink_note")] * ("=" in side.items)
+    else:
+        for side in operation.branches[:3]:
+            notes.append(say("side_note", side=math_text(side)))
+            notes += [say("kink_note")] * ("=" in side.items)
+    edges = tangents.terms(node)[:TERMS]
+    notes += [x for edge in edges if (x := noise_note(operation, say, edge))][:1]
     notes += [say("no_tangent_note")] * (not isfinite(number))
     caption = say("tangent" if node is tangents.seed else "tangent_rule")
     keys = [node.value_key, *(edge.local_key for edge in node.edges), node.grad_key]

@@ -11,6 +11,8 @@ from pathlib import Path
 from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.drawing import draw
 from stepgrad.autograd.drawing.canvas.picture import FORMATS as PICTURES
+from stepgrad.autograd.graph.named import by_name, suits_names
+from stepgrad.autograd.graph.snapshot import Snapshot
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.convention import NOTATIONS, chosen, following
 from stepgrad.autograd.notation.numbers import format_number, printable
@@ -20,11 +22,14 @@ from stepgrad.autograd.teaching import explain, paths
 from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import file_format
 from stepgrad.autograd.teaching.export.terminal import to_text
+from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
 from stepgrad.autograd.teaching.training import Training
 from stepgrad.autograd.teaching.walkthrough import MODES, ForwardMode, Walkthrough
 from stepgrad.autograd.value import Value
 from stepgrad.cli import Parser
+from stepgrad.cli.formulas import formulas_output
 from stepgrad.formula import Formula, parse
+from stepgrad.formula.unknowns import without_numbers
 
 WALKTHROUGHS = ("html", "md", "tex", "gif", "txt")
 FORMS = {
@@ -40,6 +45,12 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
     parser.epilog = 'example: stepgrad explain "tanh(w*x + b)" w=-3 x=2 b=6.5 -o walk.html'
     parser.add_argument("formula", help='in quotes, such as "u = a*b; u + sin(u)"')
     parser.add_argument("variables", nargs="*", metavar="NAME=NUMBER", help="such as x=2 or t=pi/4")
+    parser.add_argument(
+        "--detail", choices=("op", "named"), help="a step for each operation, or each statement"
+    )
+    parser.add_argument(
+        "--data", nargs="+", default=[], metavar="NAME", help="variables that take no gradient"
+    )
     parser.add_argument("--wrt", metavar="NAME", help="also show the chain-rule paths to this name")
     parser.add_argument("--mode", choices=MODES, default="reverse", help="forward needs --wrt")
     parser.add_argument("--lr", type=float, metavar="RATE", help="go on to update the variables")
@@ -72,6 +83,10 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
         f" {word}" if word.startswith("-") and not is_option(word) else word for word in argv
     ]
     arguments = parser.parse_intermixed_args(guarded)
+    # `--data y w=1`: what has an = is a variable, wherever it stands.
+    words = [x for word in arguments.data for x in ([word] if "=" in word else word.split(","))]
+    arguments.variables += [word for word in words if "=" in word]
+    arguments.data = [word for word in words if word and "=" not in word]
     if arguments.form and not arguments.output:
         raise ValueError(f"--{arguments.form} needs a file to write: add -o FILE")
     if arguments.variables and not re.search("[=＝]", " ".join(arguments.variables[:2])):
@@ -101,19 +116,25 @@ def main(argv: list[str]) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     say = Words(arguments.lang)
+    if not arguments.variables and (unknowns := without_numbers(arguments.formula)):
+        _print(formulas_output(unknowns, arguments, say))
+        return 0
     formula = parse(arguments.formula, arguments.variables)
+    formula.mark_as_data(arguments.data)
     output, variables = formula.output, formula.variables
     grads = dict(zip(variables, grad(output, variables.values()), strict=True))
     wrt = None if arguments.wrt is None else formula.find(arguments.wrt)
+    snapshot = snapshot_with(output, wrt)
+    arguments.detail = arguments.detail or ("named" if suits_names(snapshot) else "op")
     is_forward = arguments.mode == "forward"
     found = None if wrt is None or is_forward else paths(output, wrt, say.lang)
     walk = None  # made here if it is more than one pass of backpropagation
     if is_forward:
-        walk = explain(output, say.lang, "op", wrt=wrt, mode="forward")
+        walk = explain(output, say.lang, arguments.detail, wrt=wrt, mode="forward")
     elif arguments.lr is not None:
         from stepgrad.cli.training import trained  # only this needs nn
 
-        walk = trained(arguments, formula, "op")
+        walk = trained(arguments, formula, arguments.detail)
     written = _write(arguments, output, wrt, walk) if arguments.output else []
 
     if arguments.json:
@@ -129,18 +150,20 @@ def _run(arguments: argparse.Namespace) -> int:
         return 0
     parts = []
     if arguments.table and not arguments.brief:
-        parts.append(str((walk or explain(output, say.lang, "op")).table()))
+        parts.append(str((walk or explain(output, say.lang, arguments.detail)).table()))
     elif walk and not arguments.brief:
         parts.append(walk.text(colour=sys.stdout.isatty()))
     elif not arguments.brief:
         # The table below says what the last step would, with more digits.
-        steps = explain(output, say.lang, "op").steps[:-1]
+        steps = explain(output, say.lang, arguments.detail).steps[:-1]
         parts.append(to_text(outline(steps, say), colour=sys.stdout.isatty()))
+    if found and wrt is not None and arguments.detail == "named":
+        found = Paths(by_name(snapshot, wrt), wrt, say)
     parts += [str(found)] if found else []
     if isinstance(walk, Training):
         parts.append(_progress(formula, walk, say))
     elif not walk or arguments.brief:
-        parts.append(_table(formula, grads, say))
+        parts.append(_table(formula, snapshot, say))
     _print("\n\n".join(parts))
     if written:
         more = f" … {written[-1]}" if len(written) > 2 else f", {written[-1]}" * (len(written) - 1)
@@ -153,7 +176,7 @@ def _write(
 ) -> list[Path]:
     file, form = arguments.output, arguments.form
     if arguments.table:
-        return (walk or explain(output, arguments.lang, "op")).table().save(file)
+        return (walk or explain(output, arguments.lang, arguments.detail)).table().save(file)
     choices = ("pdf", "png", "svg", "gif") if form == "slides" else (*PICTURES, *WALKTHROUGHS)
     format = file_format(file, choices, "slide" if form == "slides" else "graph")
     if format in PICTURES and not form and isinstance(walk, ForwardMode):
@@ -164,23 +187,27 @@ def _write(
         # There is nothing to pick out if the output does not depend on it.
         highlight = wrt if wrt is not None and paths(output, wrt).count else None
         view = arguments.view or "both"
-        return [draw(output, view, "op", highlight=highlight, lang=arguments.lang).save(file)]
+        picture = draw(output, view, arguments.detail, highlight=highlight, lang=arguments.lang)
+        return [picture.save(file)]
     if arguments.view:
         raise ValueError("--view is for pictures; the steps always show both passes")
-    walk = walk or explain(output, arguments.lang, "op", wrt=wrt)
+    walk = walk or explain(output, arguments.lang, arguments.detail, wrt=wrt)
     sheets = {"handout": walk.handout, "worksheet": walk.worksheet, "key": walk.answer_key}
     return sheets[form]().save(file) if form in sheets else walk.save(file)
 
 
-def _table(formula: Formula, grads: dict[str, float], say: Words) -> str:
+def _table(formula: Formula, snapshot: Snapshot, say: Words) -> str:
+    """The snapshot's numbers, in which rounding noise is 0."""
     from rich.cells import cell_len
 
+    nodes = {name: snapshot.node_of.get(x) for name, x in formula.variables.items()}
+    grads = {name: node.grad if node else 0.0 for name, node in nodes.items()}
     exact = partial(Number, significant=max(10, chosen().digits))
     rows = [(say("variable"), say("value"), say("gradient"))]
     rows += [(x, exact(formula.variables[x].data).digits, exact(grads[x]).digits) for x in grads]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     output = Name(formula.output.label or say("value"))
-    lines = [math_text(row(output, "=", exact(formula.output.data))), ""]
+    lines = [math_text(row(output, "=", exact(snapshot.output.data))), ""]
     for name, *numbers in rows:
         gaps = [" " * (w - cell_len(x)) for w, x in zip(widths, (name, *numbers), strict=True)]
         lines.append(f"{name}{gaps[0]}   {gaps[1]}{numbers[0]}   {gaps[2]}{numbers[1]}")

@@ -21,8 +21,9 @@ def trained(arguments: argparse.Namespace, formula: Formula, detail: str | None)
         learned = list(map(formula.find, names))
     if not learned:
         raise ValueError("there is no variable to update")
+    leaves = {x.label: x for x in formula.named.values() if not x.rule}  # the data too
     return explain_training(
-        lambda: parse(arguments.formula, arguments.variables, formula.variables).output,
+        lambda: parse(arguments.formula, arguments.variables, leaves).output,
         SGD(learned, arguments.lr),
         1 if arguments.steps is None else arguments.steps,
         arguments.lang,

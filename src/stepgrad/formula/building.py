@@ -5,14 +5,14 @@ import math
 import operator
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeGuard
 
 from stepgrad.autograd import more_rules, table
+from stepgrad.autograd.derivatives.expressions import Expression, lifted, symbol
 from stepgrad.autograd.machinery.base import RULES
-from stepgrad.autograd.machinery.comparisons import where
+from stepgrad.autograd.machinery.comparisons import Truth, note_choice, where
 from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.notation.convention import WRITTEN, Written
 from stepgrad.autograd.rule import Rule
@@ -41,6 +41,14 @@ class Formula:
     output: Value
     variables: dict[str, Value]
     named: dict[str, Value]
+
+    def mark_as_data(self, names: Sequence[str]) -> None:
+        """These variables take no gradient."""
+        for name in names:
+            if (value := self.find(name)).rule:
+                raise ValueError(f"{name} is worked out from others, so it cannot be data")
+            value.role = "constant"
+        self.variables = {name: x for name, x in self.variables.items() if x.role != "constant"}
 
     def find(self, name: str) -> Value:
         key = plain(name).strip()
@@ -142,7 +150,7 @@ class _Reader:
                 f"so use {name} there or leave it out",
                 *tokens,
             )
-        return result if isinstance(result, Value) else constant(result)
+        return constant(result) if isinstance(result, float) else result
 
     def token(self, node: ast.Name) -> Token:
         return self.tokens[node.col_offset]
@@ -247,17 +255,31 @@ class _Reader:
             raise FormulaError(message, *self.place(node))
         return self.apply(rule, inputs, node)
 
+    def unevaluated(self, node: ast.expr, depth: int) -> Any:
+        """The formula of a branch that is not taken, and so may be outside its domain."""
+        named = self.named
+        self.named = {key: symbol(x) if isinstance(x, Value) else x for key, x in named.items()}  # type: ignore[misc]
+        try:
+            return lifted(self.evaluate(node, depth))
+        except ArithmeticError:
+            return ...
+        finally:
+            self.named |= named  # and any names that it has met for the first time
+
     def where(self, node: ast.Call, depth: int) -> Any:
         match node.args:
             case [ast.Compare(left=left, ops=[test], comparators=[right]), a, b]:
                 sides = self.evaluate(left, depth), self.evaluate(right, depth)
                 holds = COMPARISONS[type(test)](*sides)
-                # The other branch may be outside its domain, but a mistyped name is still wrong.
-                with suppress(ArithmeticError):
-                    self.evaluate(b if holds else a, depth)
-                return where(
+                if isinstance(holds, Expression):
+                    return holds.select_branch(self.evaluate(a, depth), self.evaluate(b, depth))
+                skipped = self.unevaluated(b if holds else a, depth)
+                result = where(
                     holds, lambda: self.evaluate(a, depth), lambda: self.evaluate(b, depth)
                 )
+                if isinstance(holds, Truth):
+                    note_choice(result, holds.test, skipped)
+                return result
         message = "where takes a comparison and two results, as in where(x > 0, x, 0)"
         raise FormulaError(message, *self.place(node))
 
@@ -275,11 +297,13 @@ class _Reader:
         if len(_logits(node)) < 2:
             message = "softmax takes two or more inputs, as in softmax(a, b, c)"
             raise FormulaError(message, *self.place(node))
+        logits = [self.evaluate(x, depth + 1) for x in _logits(node)]
+        if any(isinstance(z, Expression) for z in logits):
+            powers = [table.exp(lifted(z)) for z in logits]  # type: ignore[call-overload]
+            return [power / table.total(*powers) for power in powers]
         try:
-            return softmax([self.evaluate(x, depth + 1) for x in _logits(node)])
+            return softmax(logits)
         except NumericalError as error:
-            if isinstance(error, FormulaError):
-                raise
             raise _Undefined(str(error), *self.place(node)) from None
 
     def name_outputs(

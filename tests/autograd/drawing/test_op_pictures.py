@@ -218,7 +218,7 @@ def test_graphs_past_each_limit_are_refused(monkeypatch):
     ("options", "message"),
     [
         ({"view": "up"}, "forward, backward, both"),
-        ({"detail": "ops"}, "op, neuron, layer"),
+        ({"detail": "ops"}, "op, named, neuron, layer"),
         ({"lang": "fr"}, "en or zh"),
         ({"detail": "layer"}, "no neurons or layers"),
     ],

@@ -13,7 +13,10 @@ from stepgrad.strategies import graphs
 
 ACTIVATIONS = ["relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "tanh", "sigmoid", "sin"]
 
-formulas = graphs(max_steps=6).filter(lambda g: g.steps).map(lambda g: by_operation(g, g.x))
+small_graphs = graphs(max_steps=6).filter(lambda g: g.steps)
+formulas = small_graphs.map(lambda g: by_operation(g, g.x))
+# The reader of slides cannot follow a fraction inside a fraction, so these are read as text only.
+named = small_graphs.map(lambda g: by_operation(g, g.x, detail="named"))
 
 
 @st.composite
@@ -59,7 +62,7 @@ def test_worksheets_and_keys(name, sheet, tmp_path):
 
 
 @settings(max_examples=25, phases=[Phase.generate])
-@given(formulas | networks())
+@given(formulas | named | networks())
 def test_generated_graphs_as_text(tmp_path_factory, example):
     for form in ("terminal", "page", "markdown"):
         check_form(example, form, tmp_path_factory.mktemp("text"))

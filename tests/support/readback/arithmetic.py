@@ -7,6 +7,7 @@ import math
 import re
 from itertools import product
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -152,6 +153,7 @@ class Calculator:
 def tidy(side):
     lowered = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
     side = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^({power[0].translate(lowered)})", side)
+    side = re.sub("(?<=[])])[₀-₉₋]+", lambda index: normalize("NFKC", index[0]), side)
     return side.replace("−", "-").strip()
 
 

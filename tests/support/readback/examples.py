@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stepgrad import Value, explain, grad, nn
+from stepgrad import Value, constant, explain, grad, nn
 
 
 class Example(NamedTuple):
@@ -23,36 +23,69 @@ def nodes_of(output):
     return found
 
 
-def scalar_symbols(loss, names):
-    """A gradient's symbol also serves for its running sums, and for a local derivative."""
+def scalar_symbols(loss, names, by_name=False):
+    """One number for each symbol. Only the tags of a picture, which have no symbol, have more."""
     totals = dict(zip(names, grad(loss, list(names)), strict=True))
-    symbols, sums = defaultdict(list), defaultdict(lambda: {0.0})
-    for node, name in names.items():
+    symbols, shares = defaultdict(list), defaultdict(list)
+    for node, name in sorted(names.items(), key=lambda pair: -pair[0].created):
         symbols[name].append(node.data)
         symbols[f"∂L/∂{name}"].append(totals[node])
-        for source, local in zip(node.inputs, node.local_grads, strict=True):
+        slopes = defaultdict(float)
+        for place, (source, local) in enumerate(_edges(node, names, by_name), 1):
             if source in names:
+                slopes[source] += local
+                symbols[f"tag∂{name}/∂{names[source]}"] += [local] * (not by_name)
+                if node is not loss:
+                    symbols[f"(∂{name}/∂{names[source]}){place}"].append(local)
+        for source, local in slopes.items():
+            symbols[f"tag∂{name}/∂{names[source]}"] += [local] * by_name
+            if node is not loss:
                 symbols[f"∂{name}/∂{names[source]}"].append(local)
-                sums[source] |= {x + totals[node] * local for x in sums[source]}
-    return symbols, totals, sums
+            shares[source].append(totals[node] * local if totals[node] and local else 0.0)
+    for node, terms in shares.items():
+        for count, term in enumerate(terms, 1):
+            symbols[f"(∂L/∂{names[node]}){count}"].append(term)
+            symbols[f"(∂L/∂{names[node]})1-{count}"].append(sum(terms[:count]))
+    return symbols, totals, shares
 
 
-def by_operation(function, x, wrt=False, **options):
+def _edges(node, names, by_name):
+    """Its inputs and their local derivatives; by name, each path down to the next name."""
+    for source, local in zip(node.inputs, node.local_grads, strict=True):
+        if by_name and source not in names:
+            yield from ((x, local and local * rest) for x, rest in _edges(source, names, True))
+        else:
+            yield source, local
+
+
+def by_operation(function, x, wrt=False, detail="op", **options):
+    """By name, every third result has a label."""
     inputs = [Value(number, f"x{place}") for place, number in enumerate(x, 1)]
     loss = function(inputs)
     results = [node for node in nodes_of(loss) if node.op]
     for place, node in enumerate(results):
-        node.label = f"u{place}"
+        node.label = f"u{place}" if detail == "op" or place % 3 == 0 else ""
     loss.label = "L"
+    return labelled_graph(loss, detail, wrt=inputs[0] if wrt else None, **options)
+
+
+def labelled_graph(loss, detail, **options):
     names = {node: node.label for node in nodes_of(loss) if node.label}
-    symbols, totals, sums = scalar_symbols(loss, names)
-    for node, running in sums.items():
-        if sum(x is node for user in results for x in user.inputs) > 1:
-            symbols[f"∂L/∂{names[node]}"] += running
-    finals = {f"∂L/∂{name}": totals[node] for node, name in names.items()}
+    symbols, totals, _ = scalar_symbols(loss, names, detail == "named")
+    finals = {f"∂L/∂{name}": totals[x] for x, name in names.items() if x.role != "constant"}
     finals |= {name: node.data for node, name in names.items()}
-    walk = explain(loss, detail="op", wrt=inputs[0] if wrt else None, **options)
+    walk = explain(loss, detail=detail, **options)
     return Example(walk, {name: list(set(x)) for name, x in symbols.items()}, finals)
+
+
+def logistic_regression(x1=2, x2=0.3, y=1):
+    """Andrew Ng's three nodes."""
+    x1, x2, y = constant(x1, "x1"), constant(x2, "x2"), constant(y, "y")
+    z = Value(0.5, "w1") * x1 + Value(-1, "w2") * x2 + Value(0.1, "b")
+    a = z.sigmoid()
+    loss = -(y * a.log() + (1 - y) * (1 - a).log())
+    z.label, a.label, loss.label = "z", "a", "L"
+    return loss
 
 
 def network(detail, sizes, activations, samples=1, seed=0, **options):
@@ -110,6 +143,13 @@ EXAMPLES = {
     "powers and roots": lambda: by_operation(_tails, [0.8, -1.3]),
     "paths, in Chinese": lambda: by_operation(
         lambda x: x[0] * x[1] + (x[0] / x[1]).sin(), [2, -0.7], wrt=True, lang="zh"
+    ),
+    "by name": lambda: by_operation(
+        lambda x: (x[0] * x[1]).tanh() * x[0] - (x[0] ** 3).sqrt(), [1.5, -0.7], detail="named"
+    ),
+    "logistic regression": lambda: labelled_graph(logistic_regression(y=0.8), "named", lang="zh"),
+    "a name used three times": lambda: by_operation(
+        lambda x: x[0] * x[0] + x[0].sin() / x[0] + x[0], [0.9], wrt=True
     ),
     "by neuron": lambda: network("neuron", [2, 2, 2], ["tanh", "sigmoid"]),
     "by neuron, linear output": lambda: network("neuron", [3, 2, 1], ["relu", None], seed=3),

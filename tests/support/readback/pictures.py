@@ -54,7 +54,7 @@ def read_operations(svg, output):
             start, *_, end = _points(edge)
             touched = [min(cards, key=lambda card: _distance(x, card)) for x in (end, start)]
             target, source = (_texts(card)[0].split(" = ")[0] for card in touched)
-            lines.insert(0, f"∂{target}/∂{source} = {tag}")
+            lines.insert(0, f"tag∂{target}/∂{source} = {tag}")
     return lines
 
 
@@ -87,4 +87,9 @@ def read_layers(svg, output):
     return lines
 
 
-PICTURES = {"op": read_operations, "neuron": read_neurons, "layer": read_layers}
+PICTURES = {
+    "op": read_operations,
+    "named": read_operations,
+    "neuron": read_neurons,
+    "layer": read_layers,
+}

@@ -109,7 +109,7 @@ def _lines(inks, gap=1.3):
     lines = []
     for ink in inks:
         last = lines[-1][-1] if lines else None
-        size = last and max(last.size, ink.size)
+        size = last and max(last.size, ink.size * (ink.text != "("))  # a bracket may have grown
         if (
             not last
             or not last.left < ink.left < last.right + gap * size

@@ -89,7 +89,7 @@ def test_a_notebook_gets_the_page_in_a_frame():
 def test_markdown_typesets_plain_names_and_keeps_other_labels_text(tmp_path):
     text, picture = explain(shared()).save(tmp_path / "a.md")
     assert f"]({picture.name})" in text.read_text("utf-8")
-    assert r"\frac{\partial  L}{\partial  u} &= 1 + 0.17 = 1.17" in text.read_text("utf-8")
+    assert r"{\partial  u}\right) _{2} = 1 + 0.17 = 1.17" in text.read_text("utf-8")
     text, _ = explain(awkward()).save(tmp_path / "b (1).md")
     page = Page(MarkdownIt().render(text.read_text("utf-8")))
     assert all(f"back to {label}" in page.text for label in AWKWARD_LABELS[:3])

@@ -37,7 +37,7 @@ def test_a_backward_step_shows_symbols_then_numbers_then_the_running_sum():
     text = str(explain(shared()).steps[7])
     assert "∂v1/∂u = cos(u) = cos(-1.4) = 0.17" in text
     assert "∂L/∂v1 × ∂v1/∂u = 1 × 0.17 = 0.17" in text
-    assert "∂L/∂u = 1 + 0.17 = 1.17" in text
+    assert "∂L/∂u = (∂L/∂u)₁ + (∂L/∂u)₂ = 1 + 0.17 = 1.17" in text
 
 
 def test_a_gradient_is_pending_then_partial_then_final():
@@ -57,8 +57,12 @@ def test_a_gradient_is_pending_then_partial_then_final():
         (stepgrad.cos, 1, "= -sin(x) ="),
         (lambda x: x**2, -3, "= 2x = 2 × (-3) = -6"),
         (lambda x: x**3, 2, "= 3x² ="),
-        (lambda x: x**-1, 2, "= -x⁻² ="),
-        (lambda x: 3 / x, -2, "= -y/x = -(-1.5)/(-2) = -0.75"),
+        (lambda x: x**-1, 2, "= -1/x² ="),
+        (lambda x: 3 / x, -2, "= -3/x² = -3/(-2)² = -0.75"),
+        (lambda x: 2**x, 3, "∂y/∂x = 2^x·ln(2) = y·ln(2) ="),
+        (stepgrad.exp, 1, "∂y/∂x = exp(x) = y ="),
+        (stepgrad.tanh, 25, "= 1 − y² = sech²(x) = sech²(25) = 7.715e-22"),
+        (lambda x: x * x, 3, "∂y/∂x = 2x = 2 × 3 = 6"),
         (stepgrad.relu, -1, "as x < 0"),
         (stepgrad.relu, -1, "switched off"),
         (stepgrad.relu, 0, "kink"),
@@ -79,9 +83,9 @@ def test_every_printed_formula_works_out_to_the_engines_number(name, point):
         numbers = [abs(x) for x in numbers]
     inputs = [Value(x) for x in numbers]
     output = rule(*inputs)
-    walk = explain(output)
+    walk = explain(2 * output)
     assert check_arithmetic(walk.steps) >= len(inputs)
-    assert [step.numbers["local"] for step in backward_steps(walk)] == list(output.local_grads)
+    assert [step.numbers["local"] for step in backward_steps(walk)[1:]] == list(output.local_grads)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -109,7 +113,7 @@ def test_the_sums_end_at_the_gradients_of_backward(moves):
 def test_users_operations_show_their_formula_or_just_their_number():
     cube = define_op("taught_cube", lambda x: x**3, lambda out, x: (3 * x * x,))
     sine = define_op("taught_sine", math.sin, lambda out, x: (math.cos(x),))
-    assert "∂out/∂x = 3x·x = 3 × 2 × 2 = 12" in str(explain(cube(Value(2, "x"))))
+    assert "∂out/∂x = 3x² = 3 × 2² = 12" in str(explain(cube(Value(2, "x"))))
     assert "∂out/∂x = 0.5403\n" in str(backward_steps(explain(sine(Value(1, "x"))))[0])
 
 
@@ -151,7 +155,7 @@ def test_chinese_has_every_phrase_with_the_same_blanks():
 def test_errors_name_the_choices_or_the_limit():
     with pytest.raises(ValueError, match="en or zh"):
         explain(shared(), "fr")
-    with pytest.raises(ValueError, match="op, neuron, layer"):
+    with pytest.raises(ValueError, match="op, named, neuron, layer"):
         explain(shared(), detail="all")
     with pytest.raises(ValueError, match="no neurons"):
         explain(Value(1).sin(), detail="layer")

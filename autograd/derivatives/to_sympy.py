@@ -1,0 +1,119 @@
+"""An `Expression` as SymPy's. It is built from SymPy's objects: no text is ever parsed."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from functools import cache
+from typing import Any
+
+import sympy
+
+from stepgrad.autograd import more_rules, table
+from stepgrad.autograd.derivatives.expressions import (
+    Expression,
+    NoFormula,
+    in_order,
+    lifted,
+)
+from stepgrad.autograd.derivatives.tidying import SUMS, exact
+from stepgrad.autograd.machinery.base import BUILT_IN
+from stepgrad.autograd.rule import Rule
+
+MAX_NESTED_CHOICES = 3  # in one comparison. SymPy multiplies out their cases
+_PLAIN = (*SUMS, table.mul, table.truediv, table.neg, table.total)
+_CONSTANTS = {
+    math.pi: sympy.pi,
+    math.sqrt(2): sympy.sqrt(2),
+    math.sqrt(2 * math.pi): sympy.sqrt(2 * sympy.pi),
+    2 / math.sqrt(math.pi): 2 / sympy.sqrt(sympy.pi),
+}
+_OWN: dict[str, Any] = {
+    **{"add": sympy.Add, "total": sympy.Add, "mul": sympy.Mul, "pow": sympy.Pow},
+    **{"sub": lambda a, b: a - b, "truediv": lambda a, b: a / b, "neg": lambda x: -x},
+    **{"<": sympy.Lt, "≤": sympy.Le, ">": sympy.Gt, "≥": sympy.Ge},
+    **{"and": sympy.And, "or": sympy.Or, "xor": sympy.Xor, "not": sympy.Not},
+    **{"abs": sympy.Abs, "maximum": sympy.Max, "minimum": sympy.Min},
+    "relu": lambda x: sympy.Max(0, x),
+    "where": lambda test, a, b: sympy.Piecewise((a, test), (b, True)),
+    "expm1": lambda x: sympy.exp(x) - 1,
+    "log1p": lambda x: sympy.log(1 + x),
+    "log2": lambda x: sympy.log(x) / sympy.log(2),
+    "log10": lambda x: sympy.log(x) / sympy.log(10),
+}
+
+
+def to_sympy(x: Expression) -> Any:
+    """Its symbols' keys are their names."""
+
+    @cache
+    def spelled(part: Expression) -> Expression:
+        """In operations that SymPy has."""
+        if not part.parts:
+            return part
+        parts = [spelled(each) for each in part.parts]
+        if isinstance(part.op, str) or _counterpart(part.op):
+            return part.applying(part.op, parts)  # type: ignore[arg-type, no-any-return]
+        try:
+            return spelled(lifted(inspect.unwrap(part.op.textbook_forward)(*parts)))
+        except Exception:  # a user's rule written for floats alone can fail in any way
+            raise NoFormula(
+                f"{part.op.name} has no formula, because its forward works only on numbers; "
+                "write it with operators, where() and stepgrad's functions"
+            ) from None
+
+    done: dict[Expression, Any] = {}
+    nesting: dict[Expression, int] = {}
+    choices: dict[Expression, int] = {}
+    top = spelled(x)
+    if top.size > 20 * x.size + 1000:
+        raise NoFormula("this formula grows too long when its functions are spelled out")
+    for part in in_order(top):
+        nesting[part] = max((nesting[p] + (part.op not in _PLAIN) for p in part.parts), default=0)
+        choices[part] = (part.op is more_rules.choose) + sum(choices[p] for p in part.parts)
+        if isinstance(part.op, str) and choices[part] > MAX_NESTED_CHOICES:
+            raise NoFormula(
+                f"a comparison here depends on {choices[part]} other choices between branches, "
+                f"and the limit for formulas is {MAX_NESTED_CHOICES}"
+            )
+        if not part.parts:
+            done[part] = sympy.Symbol(str(part.key)) if part.op == "symbol" else _number(part)
+            continue
+        # SymPy's own checks take time that doubles with each function inside another, and it
+        # works out powers of whole numbers in full.
+        exponent = part.parts[1].number if part.op is table.power else None
+        is_quick = nesting[part] <= 2 and part.size < 60 and abs(exponent or 0) <= 64
+        function = _OWN[part.op] if isinstance(part.op, str) else _counterpart(part.op)
+        with sympy.evaluate(is_quick):
+            done[part] = function(*(done[p] for p in part.parts))
+    return done[top]
+
+
+def _counterpart(rule: Rule) -> Any:
+    name = rule.name if BUILT_IN.get(rule.name) is rule else ""
+    is_from_math = getattr(rule.textbook_forward, "__module__", "") == "math"
+    found = getattr(sympy, rule.textbook_forward.__name__, None) if is_from_math else None
+    return _OWN.get(name, found)
+
+
+def _number(x: Expression) -> Any:
+    number = x.number or 0.0
+    if abs(number) in _CONSTANTS:
+        return _CONSTANTS[abs(number)] * (1 if number > 0 else -1)
+    fraction = exact(number)
+    if fraction is None or fraction.denominator > 1000:
+        return sympy.Float(number, 17)
+    return sympy.Rational(fraction.numerator, fraction.denominator)
+
+
+class _Printer(sympy.StrPrinter):  # type: ignore[misc]
+    def _print_Symbol(self, x: Any) -> str:
+        """`gamma`, `E` or `lambda` would be read back as something else."""
+        name: str = x.name
+        is_plain = name[0].isalpha() and name.isascii() and (name[1:].isdigit() or len(name) == 1)
+        return name if is_plain and not hasattr(sympy, name) else f"Symbol({name!r})"
+
+
+def sympy_text(x: Expression) -> str:
+    """Text that `sympy.sympify` reads back."""
+    return str(_Printer({"order": "none"}).doprint(to_sympy(x)))
