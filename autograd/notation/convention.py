@@ -39,6 +39,7 @@ class Convention(NamedTuple):
     given     the sizes of the numbers that the user typed, which are never rounded
     output    the L of ∂L/∂z
     computed  the sizes of leaves that an update worked out, and so were not typed
+    title     what heads a walkthrough in place of its formula
     """
 
     digits: int = 4
@@ -47,6 +48,7 @@ class Convention(NamedTuple):
     output: str = "out"
     written: Written = Written()
     computed: frozenset[float] = frozenset()
+    title: str | None = None
 
     def digits_for(self, number: float) -> int:
         if abs(number) not in self.given:
@@ -68,7 +70,10 @@ def following(convention: Convention) -> Iterator[None]:
 
 
 def chosen(
-    digits: int | None = None, notation: str | None = None, graph: Snapshot | None = None
+    digits: int | None = None,
+    notation: str | None = None,
+    graph: Snapshot | None = None,
+    title: str | None = None,
 ) -> Convention:
     """The convention for showing `graph`. What is left out stays as it is in force."""
     found = in_force()
@@ -82,6 +87,8 @@ def chosen(
         if name not in NOTATIONS:
             raise ValueError(f"unknown notation {notation!r}; choose one of {', '.join(NOTATIONS)}")
         found = found._replace(notation=name)
+    if title is not None:
+        found = found._replace(title=title)
     if graph is not None:
         sizes = {abs(node.data) for node in graph.nodes if not node.rule} - found.computed
         typed = {x for x in sizes if found.digits < _digits_in(x) <= TYPED}

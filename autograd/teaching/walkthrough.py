@@ -22,6 +22,7 @@ from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import Sheet, file_format
 from stepgrad.autograd.teaching.export.table import Table
 from stepgrad.autograd.teaching.export.terminal import to_text
+from stepgrad.autograd.teaching.heading import heading
 from stepgrad.autograd.teaching.steps.by_layer import layer_steps
 from stepgrad.autograd.teaching.steps.by_neuron import TERMS, count_neuron_steps, neuron_steps
 from stepgrad.autograd.teaching.steps.by_op import count_steps, op_steps
@@ -49,6 +50,7 @@ class Walkthrough:
         self.plain_steps = list(steps)  # before any notation is applied
         self.steps, self.detail = rewritten(self.plain_steps, snapshot, detail, say), detail
         self.convention = in_force()
+        self.title = heading(snapshot, detail not in ("neuron", "layer"))
         self.snapshot, self.sample, self._say = snapshot, sample, say
 
     @cached_property
@@ -66,23 +68,23 @@ class Walkthrough:
 
     def text(self, colour: bool = False) -> str:
         """For a terminal; `colour` adds ANSI codes."""
-        return to_text(outline(self.steps, self._say), colour)
+        return to_text(outline(self.steps, self._say), colour, self.title)
 
     def html(self) -> str:
         """A whole page that works offline."""
-        return page.walkthrough_page(self.pictures, self.steps, self._say, self.mode)
+        return page.walkthrough_page(self.pictures, self.steps, self._say, self.mode, self.title)
 
     def handout(self) -> Sheet:
         """The graph and all the steps, to print."""
-        return Sheet("walkthrough", self.picture, self.steps, self._say, self.mode)
+        return Sheet("walkthrough", self.picture, self.steps, self._say, self.mode, self.title)
 
     def worksheet(self) -> Sheet:
         """The graph and the steps, with blanks for every number to work out."""
-        return Sheet("worksheet", self.picture, self.steps, self._say, self.mode)
+        return Sheet("worksheet", self.picture, self.steps, self._say, self.mode, self.title)
 
     def answer_key(self) -> Sheet:
         """The worksheet, filled in."""
-        return Sheet("answer_key", self.picture, self.steps, self._say, self.mode)
+        return Sheet("answer_key", self.picture, self.steps, self._say, self.mode, self.title)
 
     def table(self, blank: bool = False) -> Table:
         """The evaluation trace, a row for each node; `blank` leaves its numbers to be filled in."""
@@ -115,7 +117,7 @@ class Walkthrough:
             return [file]
         from stepgrad.autograd.teaching.export.slides import Slides
 
-        return Slides(self.pictures, self.steps, self._say).save(file, format, seconds)
+        return Slides(self.pictures, self.steps, self._say, self.title).save(file, format, seconds)
 
     def __str__(self) -> str:
         return self.text()
@@ -158,6 +160,7 @@ def explain(
     mode: str = "reverse",
     digits: int | None = None,
     notation: str | None = None,
+    title: str | None = None,
 ) -> Walkthrough:
     """Backpropagation through `value`, step by step. It changes no `.grad`.
 
@@ -169,6 +172,7 @@ def explain(
     mode    "forward" carries the derivative with respect to `wrt` forwards, by operation or name
     digits  significant digits; 4 if left out. Given numbers keep all of theirs
     notation  a gradient's symbol: "partial" (∂L/∂z), "d" (dz), "bar" (z̄) or "delta" (δ)
+    title   heads every page, slide and sheet; left out, the formula does if it is short
     """
     say = Words(lang)
     check_detail(detail)
@@ -180,7 +184,7 @@ def explain(
         detail, snapshot = "named", by_name(snapshot, wrt)
     if mode == "forward" and wrt is not None:
         check_length(3 + sum(bool(node.rule) for node in snapshot.nodes), "explain a part of it")
-        with following(chosen(digits, notation, snapshot)):
+        with following(chosen(digits, notation, snapshot, title)):
             return ForwardMode(snapshot, wrt, detail or "op", say)
     # Many a formula holds a w*x + b. It takes a scope, or size, to be treated as a network.
     is_formula = (
@@ -190,7 +194,7 @@ def explain(
         detail = "op"
     network = Network(snapshot) if detail not in ("op", "named") else None
     detail = detail or _choose_detail(network, sample)
-    with following(chosen(digits, notation, snapshot)):
+    with following(chosen(digits, notation, snapshot, title)):
         if network is None or detail == "op":
             if sample is not None:
                 raise ValueError('sample= needs a network, and detail="neuron" or detail="layer"')

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from stepgrad.autograd.notation.as_latex import aligned_rows, escape, is_chinese
+from stepgrad.autograd.notation.numbers import shorten
 from stepgrad.autograd.teaching.export.outline import Section
 
 _PREAMBLE = r"""\documentclass[11pt,a4paper,fleqn]{article}
@@ -13,11 +14,24 @@ _PREAMBLE = r"""\documentclass[11pt,a4paper,fleqn]{article}
 \allowdisplaybreaks"""
 
 
-def to_latex(title: str, lead: str, sections: Sequence[Section], picture: str) -> str:
+def formula_lines(formula: str) -> list[str]:
+    """In full on the first page, and as the running head of the others."""
+    lines = [
+        f"{{\\large\\raggedright {escape(formula)}\\par}}\\medskip",
+        f"\\pagestyle{{myheadings}}\\markright{{{escape(shorten(formula, 80))}}}",
+        "\\thispagestyle{plain}",
+    ]
+    return lines if formula else []
+
+
+def to_latex(
+    title: str, lead: str, sections: Sequence[Section], picture: str, formula: str = ""
+) -> str:
     """`picture` is the name of a PDF file beside the document, which compiles without it too."""
     size = r"width=\linewidth,height=0.45\textheight,keepaspectratio"
     lines = [
         f"{{\\LARGE\\bfseries {escape(title)}\\par}}\\medskip",
+        *formula_lines(formula),
         escape(lead),
         f"\\IfFileExists{{{picture}}}{{\\begin{{center}}"
         f"\\includegraphics[{size}]{{{picture}}}\\end{{center}}}}{{}}",

@@ -39,8 +39,10 @@ def in_cell(math: Math) -> str:
     return "$" + math_latex(math, str).replace("|", "\\vert ").strip() + "$"
 
 
-def to_markdown(title: str, lead: str, sections: Sequence[Section], image: str) -> str:
-    blocks = [f"# {title}", lead, image]
+def to_markdown(
+    title: str, lead: str, sections: Sequence[Section], image: str, formula: str = ""
+) -> str:
+    blocks = [f"# {title}", formula and f"**{escape(formula)}**", lead, image]
     for section in sections:
         blocks += [f"## {section.heading}"] * section.opens
         blocks.append(f"### {section.number}. {escape(section.title)}")

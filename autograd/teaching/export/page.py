@@ -40,7 +40,7 @@ def inline(body: str, lang: str) -> str:
 
 
 def walkthrough_page(
-    pictures: Sequence[Picture], steps: Sequence[Step], say: Words, mode: str
+    pictures: Sequence[Picture], steps: Sequence[Step], say: Words, mode: str, formula: str = ""
 ) -> str:
     sections = [
         f'<section class="{x.phase}"{" hidden" * (x.number > 1)}><p class="phase">{x.heading}'
@@ -67,8 +67,9 @@ def walkthrough_page(
     ]
     return Template(_asset("page.html")).substitute(
         {phrase: escape(text) for phrase, text in say.phrases.items()},
-        walkthrough=escape(say.in_mode(mode, "walkthrough")),
         lang=say.lang,
+        title=escape(formula or say.in_mode(mode, "walkthrough")),
+        formula=formula and f'<h1 id="formula">{escape(formula)}</h1>',
         layout="wide" if picture.is_wide else "",
         style=_asset("math.css") + _asset("page.css"),
         script=_asset("page.js"),
@@ -80,19 +81,22 @@ def walkthrough_page(
     )
 
 
-def sheet_page(title: str, lead: str, picture: Picture, sections: list[Section], lang: str) -> str:
+def sheet_page(
+    title: str, lead: str, picture: Picture, sections: list[Section], lang: str, formula: str = ""
+) -> str:
     parts = (
         f"<h2>{x.heading}</h2>\n" * x.opens
         + f"<section><h3>{x.number}. {escape(x.title)}</h3>{_body(x)}</section>"
         for x in sections
     )
-    return plain_page(title, lead, picture.svg, "\n".join(parts), lang)
+    return plain_page(title, lead, picture.svg, "\n".join(parts), lang, formula)
 
 
-def plain_page(title: str, lead: str, svg: str, body: str, lang: str) -> str:
+def plain_page(title: str, lead: str, svg: str, body: str, lang: str, formula: str) -> str:
     return Template(_asset("sheet.html")).substitute(
         lang=lang,
         title=escape(title),
+        formula=formula and f'<div id="formula">{escape(formula)}</div>',
         lead=escape(lead),
         style=_asset("math.css"),
         picture=svg,

@@ -45,10 +45,11 @@ class Sheet:
         steps: Sequence[Step],
         say: Words,
         mode: str = "reverse",
+        formula: str = "",
     ) -> None:
         self.title = say.in_mode(mode, kind)
         self.picture, self.steps, self._say = picture, list(steps), say
-        self._lead = ""
+        self._lead, self._formula = "", formula
         if kind != "walkthrough":
             self.steps = [step for step in steps if step.phase != "end"]
         if kind == "worksheet":
@@ -70,7 +71,9 @@ class Sheet:
         if format == "pdf":
             from stepgrad.autograd.teaching.export.slides import handout_pdf
 
-            file.write_bytes(handout_pdf(self.title, self._lead, self.picture, self._sections))
+            file.write_bytes(
+                handout_pdf(self.title, self._lead, self.picture, self._sections, self._formula)
+            )
             return [file]
         if format in ("html", "txt"):
             file.write_text(self._html() if format == "html" else f"{self}\n", "utf-8")
@@ -78,14 +81,18 @@ class Sheet:
         graph = file.with_name(f"{_plain_stem(file)}-graph.{'svg' if format == 'md' else 'pdf'}")
         image = f"![{self._say('graph')}]({graph.name})"
         write, link = (to_markdown, image) if format == "md" else (to_latex, graph.name)
-        file.write_text(write(self.title, self._lead, self._sections, link), "utf-8")
+        file.write_text(write(self.title, self._lead, self._sections, link, self._formula), "utf-8")
         return [file, self.picture.save(graph)]
 
     def _html(self) -> str:
-        return page.sheet_page(self.title, self._lead, self.picture, self._sections, self._say.lang)
+        return page.sheet_page(
+            self.title, self._lead, self.picture, self._sections, self._say.lang, self._formula
+        )
 
     def __str__(self) -> str:
-        return "\n\n".join(filter(None, [self.title, self._lead, to_text(self._sections)]))
+        return "\n\n".join(
+            filter(None, [self.title, self._formula, self._lead, to_text(self._sections)])
+        )
 
     def __repr__(self) -> str:
         return f"<{self.title}; print it, or .save(path)>"

@@ -23,12 +23,14 @@ from stepgrad.autograd.drawing.canvas.scene import Scene
 from stepgrad.autograd.drawing.canvas.shapes import around, box
 from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
 from stepgrad.autograd.drawing.canvas.typeset import typeset_equation
+from stepgrad.autograd.notation.numbers import shorten
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section, outline
 from stepgrad.autograd.teaching.steps.step import Step, frames
 
 MAX_SLIDES = 300
 WIDTH, HEIGHT, PAD = 1920, 1080, 44
+BAND, LONGEST_HEAD = 84, 240  # the height and the characters of the formula above the picture
 A4, MARGIN = (794, 1123), 60  # in pixels of 1/96 inch
 GIF_WIDTH = 1280
 _PHASE_COLOURS = {"forward": style.FORWARD, "backward": style.BACKWARD}
@@ -65,7 +67,9 @@ def pdf_of_pages(size: tuple[int, int], inches: float, pages: Iterable[Iterable[
 class Slides:
     """Each is the picture at one step, with that step beside it or below it."""
 
-    def __init__(self, pictures: Sequence[Picture], steps: Sequence[Step], say: Words) -> None:
+    def __init__(
+        self, pictures: Sequence[Picture], steps: Sequence[Step], say: Words, formula: str = ""
+    ) -> None:
         if len(steps) > MAX_SLIDES:
             raise ValueError(
                 f"this walkthrough has {len(steps):,} steps, and slides are limited to "
@@ -74,10 +78,13 @@ class Slides:
         self.pictures, self.steps, self.say = pictures, steps, say
         picture = pictures[0]  # all have one size
         self.stacked = picture.is_wide
-        room = (WIDTH, 620) if self.stacked else (1200, HEIGHT)
+        band = BAND * bool(formula)
+        room = (WIDTH, 620 - band) if self.stacked else (1200, HEIGHT - band)
+        head = formula_head(formula, 36, room[0] - 2 * PAD, BAND - 16)
+        self.head = head.from_corner(PAD, (BAND + 16 - head.height) / 2)
         scale = min(2.2, (room[0] - 20) / picture.size[0], (room[1] - 20) / picture.size[1])
         wide, high = (scale * side for side in picture.size)
-        self.stage: Area = ((room[0] - wide) / 2, (room[1] - high) / 2, wide, high)
+        self.stage: Area = ((room[0] - wide) / 2, band + (room[1] - high) / 2, wide, high)
         self.panel: Area = (0, 620, WIDTH, 460) if self.stacked else (1200, 0, 720, HEIGHT)
 
     def save(self, file: Path, format: str, seconds: float) -> list[Path]:
@@ -129,6 +136,7 @@ class Slides:
             box((left, top, WIDTH, HEIGHT), fill=style.PANEL),
             box((0, HEIGHT - 8, progress, HEIGHT), fill=colour),
             *body.from_corner(left + PAD, top + 0.8 * PAD),
+            *self.head,
         ]
         figure = _figure((WIDTH, HEIGHT), 40 / 3, items)
         _paint(picture, figure, (WIDTH, HEIGHT), self.stage)
@@ -153,6 +161,11 @@ def _fitted(set_in: Callable[[float], Group], size: float, width: float, height:
     while ((group := set_in(size)).width > width + 1 or group.height > height) and size > 2:
         size *= 0.92
     return group
+
+
+def formula_head(formula: str, size: float, width: float, height: float) -> Group:
+    text = shorten(formula, LONGEST_HEAD)
+    return _fitted(lambda size: _pen(size).paragraph(text, width), size, width, height)
 
 
 def _passages(step: Section, size: float, width: float) -> Iterator[Group]:
@@ -184,17 +197,21 @@ def _palette() -> Image.Image:
     return palette
 
 
-def handout_pdf(title: str, lead: str, picture: Picture, steps: Sequence[Section]) -> bytes:
+def handout_pdf(
+    title: str, lead: str, picture: Picture, steps: Sequence[Section], formula: str = ""
+) -> bytes:
     """A4 pages: the graph, then the steps, none of them split across pages."""
     width, height = A4[0] - 2 * MARGIN, A4[1] - 2 * MARGIN
-    head = stack([_pen(22, bold=True).write(title), _pen(12).paragraph(lead, width)], 8, left=True)
+    lines = [_pen(22, bold=True).write(title), formula_head(formula, 16, width, 70)]
+    head = stack([*lines, _pen(12).paragraph(lead, width)], 8, left=True)
+    running_head = formula_head(formula, 11, width, 28).from_corner(MARGIN, MARGIN - 34)
     scale = min(1.0, (width + MARGIN) / picture.size[0], 0.6 * height / picture.size[1])
     area = (MARGIN / 2, MARGIN + head.height, width + MARGIN, scale * picture.size[1])
     pages, y = [head.from_corner(MARGIN, MARGIN)], area[1] + area[3] + 8
     for step in steps:
         block = _fitted(partial(_block, step, width), 13, width, height)
         if y + block.height > MARGIN + height:
-            pages, y = [*pages, []], MARGIN
+            pages, y = [*pages, [*running_head]], MARGIN
         pages[-1] += block.from_corner(MARGIN, y)
         y += block.height + 14
     figures = [_figure(A4, A4[0] / 96, items) for items in pages]

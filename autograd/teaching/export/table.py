@@ -43,10 +43,16 @@ class Table:
     """What `table()` returns. `rows` has a `Line` for each node."""
 
     def __init__(
-        self, rows: Sequence[Line], heads: tuple[str, str], lead: str, say: Words, blank: bool
+        self,
+        rows: Sequence[Line],
+        heads: tuple[str, str],
+        lead: str,
+        say: Words,
+        blank: bool,
+        formula: str = "",
     ) -> None:
         self.rows, self.title, self._heads, self._lead = list(rows), say("trace"), heads, lead
-        self._lang = say.lang
+        self._lang, self._formula = say.lang, formula
         self._grid = [_cells(x.value, blank) + _cells(x.derivative, blank) for x in rows]
 
     def save(self, path: str | PathLike[str]) -> list[Path]:
@@ -59,7 +65,9 @@ class Table:
         else:
             from stepgrad.autograd.teaching.export.table_pages import table_bytes
 
-            file.write_bytes(table_bytes(self.title, self._lead, self._heads, self._grid, format))
+            file.write_bytes(
+                table_bytes(self.title, self._formula, self._lead, self._heads, self._grid, format)
+            )
         return [file]
 
     def __str__(self) -> str:
@@ -75,7 +83,7 @@ class Table:
         left, right = (max(map(cell_len, column)) for column in zip(*halves, strict=True))
         lines = [f"{padded(a, left)} │ {b}".rstrip() for a, b in halves]
         lines.insert(1, f"{'─' * left}─┼─{'─' * right}")
-        return "\n".join([self.title, self._lead, "", *lines])
+        return "\n".join([*filter(None, [self.title, self._formula, self._lead]), "", *lines])
 
     def _html_table(self) -> str:
         heads = "".join(f'<th colspan="{HALF}">{escape(x)}</th>' for x in self._heads)
@@ -88,7 +96,9 @@ class Table:
         return f'<div class="trace">{table}</div>'
 
     def _html(self) -> str:
-        return page.plain_page(self.title, self._lead, "", self._html_table(), self._lang)
+        return page.plain_page(
+            self.title, self._lead, "", self._html_table(), self._lang, self._formula
+        )
 
     def _markdown(self) -> str:
         def half(cells: Cells) -> str:
@@ -97,7 +107,8 @@ class Table:
         rows = [[markdown.escape(x) for x in self._heads], ["---", "---"]]
         rows += [[half(cells[:HALF]), half(cells[HALF:])] for cells in self._grid]
         table = "\n".join(f"| {a} | {b} |" for a, b in rows)
-        return f"# {self.title}\n\n{markdown.escape(self._lead)}\n\n{table}\n"
+        formula = self._formula and f"**{markdown.escape(self._formula)}**\n\n"
+        return f"# {self.title}\n\n{formula}{markdown.escape(self._lead)}\n\n{table}\n"
 
     def _latex(self) -> str:
         def cell(math: Math | None) -> str:
@@ -108,6 +119,7 @@ class Table:
             f"\\multicolumn{{{HALF}}}{{l}}{{\\bfseries {as_latex.escape(x)}}}" for x in self._heads
         )
         lines = [f"{{\\LARGE\\bfseries {as_latex.escape(self.title)}\\par}}\\medskip"]
+        lines += latex.formula_lines(self._formula)
         lines.append(as_latex.escape(self._lead) + "\\par\\medskip")
         for at in range(0, len(self._grid), 20):  # rows to a page
             rows = [
@@ -129,5 +141,6 @@ class Table:
         return f"<Trace of {len(self.rows)} nodes; print it, or .save(path)>"
 
     def _repr_html_(self) -> str:
-        inside = f"<h2>{escape(self.title)}</h2><p>{escape(self._lead)}</p>{self._html_table()}"
+        leads = "".join(f"<p>{escape(x)}</p>" for x in (self._formula, self._lead) if x)
+        inside = f"<h2>{escape(self.title)}</h2>{leads}{self._html_table()}"
         return page.inline(inside, self._lang)

@@ -10,14 +10,14 @@ from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Scene
 from stepgrad.autograd.drawing.canvas.shapes import line
 from stepgrad.autograd.drawing.canvas.typeset import typeset
-from stepgrad.autograd.teaching.export.slides import A4, MARGIN, pdf_of_pages
+from stepgrad.autograd.teaching.export.slides import A4, MARGIN, formula_head, pdf_of_pages
 from stepgrad.autograd.teaching.export.table import HALF, Cells
 
 SIZE, GAP = 16, 18
 
 
 def table_bytes(
-    title: str, lead: str, heads: tuple[str, str], grid: Sequence[Cells], format: str
+    title: str, formula: str, lead: str, heads: tuple[str, str], grid: Sequence[Cells], format: str
 ) -> bytes:
     pen = Pen(SIZE, measure=width_in_ems)
     bold = pen._replace(bold=True)
@@ -43,7 +43,8 @@ def table_bytes(
     head = band([bold.write(x) for x in heads], lefts[::HALF], style.INK)
     bands = [band(cells, lefts, style.FAINT) for cells in rows]
     note = pen.scaled(0.85)._replace(colour=style.MUTED).paragraph(lead, width)
-    top = stack([bold.scaled(1.4).write(title), note, Group(0, 4)], 8, left=True)
+    typed = formula_head(formula, 1.1 * SIZE, width, 5 * SIZE)
+    top = stack([bold.scaled(1.4).write(title), typed, note, Group(0, 4)], 8, left=True)
     if format != "pdf":
         return Picture(Scene([*stack([top, head, *bands], left=True).at(0, 0)])).render(format)
     # A wide table turns the paper on its side, and then gets smaller type.
@@ -52,7 +53,7 @@ def table_bytes(
     pages, used = [[top, head]], top.height + head.height
     for each in bands:
         if (used := used + each.height) > scale * (paper[1] - 2 * MARGIN):
-            pages, used = [*pages, [head]], head.height + each.height
+            pages, used = [*pages, [typed, head]], typed.height + head.height + each.height
         pages[-1].append(each)
     size = round(scale * paper[0]), round(scale * paper[1])
     marks = [stack(x, left=True).from_corner(scale * MARGIN, scale * MARGIN) for x in pages]

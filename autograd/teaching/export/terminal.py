@@ -21,8 +21,8 @@ def section_text(section: Section) -> str:
     return plain("\n".join([section.title, *_body(section)]))
 
 
-def to_text(sections: Sequence[Section], colour: bool = False) -> str:
-    lines, width = [], len(str(len(sections)))
+def to_text(sections: Sequence[Section], colour: bool = False, formula: str = "") -> str:
+    lines, width = [styled("title", formula), ""] * bool(formula), len(str(len(sections)))
     for section in sections:
         lines += [styled("heading", section.heading), ""] * section.opens
         lines += [f"{section.number}.".ljust(width + 2) + styled("title", section.title)]

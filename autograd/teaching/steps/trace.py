@@ -7,6 +7,7 @@ from stepgrad.autograd.notation.gradients import GradientSymbols
 from stepgrad.autograd.notation.tree import Equation, Marked, Math, Name, Number, equation
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.table import Line, Table
+from stepgrad.autograd.teaching.heading import heading
 from stepgrad.autograd.teaching.steps.by_op import forward_equation, node_names
 from stepgrad.autograd.teaching.steps.forward_mode import Tangents, chain_sum
 
@@ -52,4 +53,6 @@ def trace(
         head, lead = say("trace_tangents"), say("trace_forward", name=tangents.wrt)
     else:
         head, lead = say("trace_gradients"), say("trace_reverse", name=names[snapshot.output])
-    return Table(lines, (say("trace_values"), head), lead, say, blank)
+    return Table(
+        lines, (say("trace_values"), head), lead, say, blank, heading(snapshot, not renamed)
+    )

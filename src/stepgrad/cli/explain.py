@@ -74,6 +74,7 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--view", choices=("forward", "backward", "both"), help="of the picture")
     parser.add_argument("--digits", type=int, metavar="N", help="significant digits (default: 4)")
     parser.add_argument("--notation", help=f"a gradient's symbol: {', '.join(NOTATIONS)}")
+    parser.add_argument("--title", help="heads pages, slides and sheets in place of the formula")
     parser.add_argument("--lang", default="en", help="en or zh")
     parser.add_argument("--brief", action="store_true", help="print the result without the steps")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -110,7 +111,7 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
 
 def main(argv: list[str]) -> int:
     arguments = _arguments(argv)
-    with following(chosen(arguments.digits, arguments.notation)):
+    with following(chosen(arguments.digits, arguments.notation, title=arguments.title)):
         return _run(arguments)
 
 
@@ -155,8 +156,8 @@ def _run(arguments: argparse.Namespace) -> int:
         parts.append(walk.text(colour=sys.stdout.isatty()))
     elif not arguments.brief:
         # The table below says what the last step would, with more digits.
-        steps = explain(output, say.lang, arguments.detail).steps[:-1]
-        parts.append(to_text(outline(steps, say), colour=sys.stdout.isatty()))
+        once = explain(output, say.lang, arguments.detail)
+        parts.append(to_text(outline(once.steps[:-1], say), sys.stdout.isatty(), once.title))
     if found and wrt is not None and arguments.detail == "named":
         found = Paths(by_name(snapshot, wrt), wrt, say)
     parts += [str(found)] if found else []

@@ -17,7 +17,12 @@ def read_terminal(text):
     for at, line in enumerate(lines):
         # Captions and notes may hold an =, but they are in words.
         left = line.partition(" = ")[0]
-        if " = " in line and not re.search(r"[a-z]{2},? [a-z]{2}|[\u4e00-\u9fff]", left):
+        is_heading = not line.startswith(" ")
+        if (
+            " = " in line
+            and not is_heading
+            and not re.search(r"[a-z]{2},? [a-z]{2}|[\u4e00-\u9fff]", left)
+        ):
             for box in reversed(list(re.finditer(r"⎡.*?⎤|\[ .*? \]", line))):
                 line = line[: box.start()] + _matrix_under(lines[at:], box) + line[box.end() :]
             found.append(re.sub("_{4,}", "□", line))
