@@ -25,7 +25,8 @@ TYPED = 12  # a number of more digits than this was worked out or drawn, and not
 
 
 class Written(NamedTuple):
-    """A typed formula, and its word for each function's symbol: {"log": "ln"}."""
+    """A typed formula, and its word for each function's symbol: {"log": "ln"}. "e^" is among
+    them if it writes e^x for exp(x)."""
 
     text: str = ""
     spellings: Mapping[str, str] = {}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from stepgrad.autograd import table
 from stepgrad.autograd.derivatives.expressions import Expression
 from stepgrad.autograd.machinery.base import BUILT_IN
+from stepgrad.autograd.notation.convention import in_force
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
     MINUS,
@@ -106,6 +107,8 @@ def _apply(rule: Rule, terms: Sequence[Term], numeric: bool) -> Term:
             return Term(Fraction(a.math, b.math), PRODUCT)
         case "pow", [a, b]:
             return Term(Power(a.within(ATOM), b.math), POWER)
+        case "exp", [a] if "e^" in in_force().written.spellings:
+            return Term(Power("e", a.math), POWER)
         case "abs", [a]:
             return Term(Brackets(a.math, "||"))
         case "dot", _:

@@ -1,6 +1,5 @@
 """What heads every page, slide and sheet of a walkthrough."""
 
-from stepgrad.autograd import more_rules
 from stepgrad.autograd.graph.snapshot import FOLD_ABOVE, Snapshot
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.convention import in_force
@@ -23,7 +22,7 @@ def heading(snapshot: Snapshot, shows_operations: bool) -> str:
 
 
 def _formula_of(snapshot: Snapshot) -> str:
-    """`z = w·x + b; L = z²`: a statement for each labelled result. Nothing, if it is too long."""
+    """`z = w·x + b; L = z²`: a statement for each labelled result. Nothing, if it is long or has gaps."""
     nodes = snapshot.nodes
     if len(nodes) > FOLD_ABOVE:
         return ""
@@ -36,6 +35,4 @@ def _formula_of(snapshot: Snapshot) -> str:
             return ""
         statements.append(math_text(row(names[node], "=", formula.symbols)))
     text = "; ".join(statements)
-    # A formula of the branch that was taken would pass for the whole function.
-    hides_branch = text.count("where(") < sum(x.rule is more_rules.choose for x in nodes)
-    return "" if hides_branch or len(text) > LONGEST else text
+    return "" if "…" in text or len(text) > LONGEST else text

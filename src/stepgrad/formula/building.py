@@ -18,7 +18,7 @@ from stepgrad.autograd.notation.convention import WRITTEN, Written
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value, constant
 from stepgrad.formula.functions import PI, function_named, function_names
-from stepgrad.formula.softmax import output_names
+from stepgrad.formula.softmax import output_names, stem_of
 from stepgrad.formula.syntax import MAX_NESTING, in_full, statements_of, syntax_tree, too_deep
 from stepgrad.formula.tokens import FormulaError, Token, plain
 from stepgrad.formula.values import MAX_LENGTH, split_values
@@ -197,6 +197,7 @@ class _Reader:
             links.append(node)
             node = node.left
         if isinstance(node, ast.BinOp):
+            self.spellings["e^"] = "e^"
             result = self.apply(table.exp, [self.evaluate(node.right, depth + 1)], node)
         else:
             result = self.evaluate(node, depth)
@@ -218,7 +219,7 @@ class _Reader:
             if math.isinf(float(token)):
                 raise FormulaError(f"{token} is too large for a float", token)
             return float(token)
-        if names := self.several.get(re.sub(r"(_?\d+|\[\d+\])$", "", token)):
+        if names := self.several.get(stem_of(token)):
             message = f"the outputs of that softmax are {', '.join(names)}; use one of them"
             raise FormulaError(message, token)
         if function_named(token):

@@ -13,3 +13,8 @@ def output_names(stem: str, inputs: Sequence[str], used: Collection[str]) -> lis
         stem += "_"
     from_one = all(re.fullmatch(rf"[^\W\d]+{at}", x) for at, x in enumerate(inputs, 1))
     return [f"{stem}{at + from_one}" for at in range(len(inputs))]
+
+
+def stem_of(name: str) -> str:
+    """The p of p0, p_0 or p[0]."""
+    return re.sub(r"(_?\d+|\[\d+\])$", "", name)

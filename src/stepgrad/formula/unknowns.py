@@ -7,6 +7,7 @@ from stepgrad.autograd.notation.convention import Written
 from stepgrad.autograd.notation.tree import Name
 from stepgrad.formula.building import _Reader
 from stepgrad.formula.functions import PI, function_named
+from stepgrad.formula.softmax import stem_of
 from stepgrad.formula.tokens import FormulaError, Token, plain
 from stepgrad.formula.values import MAX_LENGTH
 
@@ -55,8 +56,9 @@ class _UnknownsReader(_Reader):
         return result
 
     def look_up(self, token: Token) -> Any:
-        is_new = token.is_name and token not in (*self.named, *self.several, *PI)
-        if is_new and not function_named(token):
+        is_new = token.is_name and token not in (*self.named, *PI)
+        if is_new and not function_named(token) and stem_of(token) not in self.several:
             name = str(token)
             self.named[name] = self.unknowns[name] = symbol(Name(name))  # type: ignore[assignment]
+            self.variables[name] = self.named[name]
         return super().look_up(token)

@@ -31,7 +31,7 @@ def read_page(file, titles=0):
     """The steps stand below and right of their heading, which comes after so many `titles`."""
     parser = ET.XMLParser(target=ET.TreeBuilder(insert_comments=True))
     inks = list(_inks(ET.parse(file, parser).getroot().find(f"{SVG}g")))
-    heading = inks[titles]
+    heading = [x for x in inks if x.kind == "title"][titles]
     inks = [x for x in inks if x.left >= heading.left and x.top > heading.top and x.kind != "title"]
     # The key to the colours is a caption too: it shares a line with grey words.
     captions = {(x.top, x.size) for x in inks if x.kind == "grey"}
