@@ -22,7 +22,7 @@ def heading(snapshot: Snapshot, shows_operations: bool) -> str:
 
 
 def _formula_of(snapshot: Snapshot) -> str:
-    """`z = w·x + b; L = z²`: a statement for each labelled result. Nothing, if it is long or has gaps."""
+    """`z = w·x + b; L = z²`: one for each labelled result. Nothing, if it is long or has gaps."""
     nodes = snapshot.nodes
     if len(nodes) > FOLD_ABOVE:
         return ""

@@ -70,7 +70,8 @@ def test_a_page_grows_with_the_graph_plus_the_steps():
 
 
 def test_labels_stay_text_in_pages():
-    walk, harmless = explain(awkward()), explain(awkward([f"x-{c}" for c in "abcd"]))
+    walk = explain(awkward(), title=" ".join(AWKWARD_LABELS))
+    harmless = explain(awkward([f"x-{c}" for c in "abcd"]), title="x")
     for html, expected in [
         (walk.html(), harmless.html()),
         (walk.handout()._html(), harmless.handout()._html()),
