@@ -6,13 +6,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
+from math import isclose
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.steady import drawn_alike
 from stepgrad.autograd.graph.blocks import find_blocks
 from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.network import Network
-from stepgrad.autograd.graph.snapshot import Snapshot
+from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.notation.convention import following, in_force
 from stepgrad.autograd.notation.numbers import format_number, printable
 from stepgrad.autograd.notation.tree import Marked, Name, Number, equation
@@ -31,7 +32,7 @@ class Training(Walkthrough):
     def __init__(self, passes: Sequence[Walkthrough], updates: Sequence[Update]) -> None:
         vars(self).update(vars(passes[0]))
         self.passes, self._updates = list(passes), updates
-        self.losses = [walk.snapshot.output.data for walk in passes]
+        self.losses = [_exact(walk.snapshot.output) for walk in passes]
         self.history = {
             x: [move.before[0], *(u.moves[x].after[0] for u in updates if x in u.moves)]
             for x, move in updates[0].moves.items()
@@ -88,7 +89,9 @@ class Training(Walkthrough):
         say, output = self._say, self.passes[lap].snapshot.output
         laps = list(range(0 if lap == len(self._updates) else lap - 1, lap + 1))
         laps = laps if len(laps) <= LISTED // 2 else laps[:3] + laps[-3:]
-        old, new = self.losses[lap - 1 : lap + 1]
+        shown = [walk.snapshot.output.data for walk in self.passes]
+        old, new = shown[lap - 1 : lap + 1]
+        new = old if isclose(old, new, rel_tol=1e-14) else new
         # Enough digits to tell the two apart, which a small learning rate makes hard.
         enough = range(in_force().digits, 16)
         apart = (n for n in enough if format_number(old, n) != format_number(new, n))
@@ -97,7 +100,7 @@ class Training(Walkthrough):
             equation(
                 say("after_update", count=at) if at else say("before_updates"),
                 _output(self.passes[at]),
-                Marked("value", Number(self.losses[at], significant=digits)),
+                Marked("value", Number(shown[at], significant=digits)),
             )
             for at in laps
         ]
@@ -115,6 +118,10 @@ class Training(Walkthrough):
             {"old": old, "new": new},
             highlight=[output.key, output.value_key],
         )
+
+
+def _exact(node: Node) -> float:
+    return node.recorded[0] if node.rule else node.data
 
 
 def _shape(snapshot: Snapshot) -> Hashable:

@@ -65,7 +65,7 @@ def explain_training(
                 raise
             advice = "a smaller learning rate may avoid this"
             raise NumericalError(f"after update {len(updates)}: {error}; {advice}") from error
-    training = Training(passes, updates)
+        training = Training(passes, updates)  # it runs the optimiser's code too
     check_length(len(training.steps), "take fewer steps, or a coarser detail")
     return training
 

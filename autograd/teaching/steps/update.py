@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import isclose
 from typing import Any, NamedTuple
 
@@ -11,7 +14,9 @@ from stepgrad.autograd import table
 from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.machinery.modes import Mode, using
+from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Formula, Stretch
+from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
     NEXT,
     Equation,
@@ -86,6 +91,20 @@ class _AsWritten(Mode):
         return super().apply(rule, inputs)
 
 
+class _Kept(Name):
+    """m_w, which an optimiser keeps for w, is typeset with w as its subscript."""
+
+    def split(self) -> tuple[str, str, str]:
+        match = re.fullmatch(r"([A-Za-z])_([A-Za-z0-9]+)((?:\[[0-9,]+\])?)", self.text)
+        return (match[1], match[2], match[3]) if match else super().split()
+
+
+def _shown(move: Move, place: int) -> float:
+    """0.3 − 0.1 × 3 is 0, whatever rounding leaves of it."""
+    is_noise = abs(move.after[place]) < 4 * sys.float_info.epsilon * abs(move.before[place])
+    return 0.0 if is_noise else move.after[place]
+
+
 class _Line(NamedTuple):
     """How entry `place` of (data, *state) changes."""
 
@@ -139,6 +158,11 @@ class UpdateSteps:
         nothing = Step("update", self.say("update"), [], self.say("unused_note"))
         yield from found or [nothing]
 
+    def _move(self, value: Value) -> Move:
+        """With the gradient that the backward pass showed."""
+        move, node = self.update.moves[value], self.snapshot.node_of.get(value)
+        return move._replace(grad=0.0) if node and not node.grad else move
+
     def _lines(self, move: Move) -> list[_Line]:
         """The state first, as the parameter's own formula uses it."""
         update = self.update
@@ -177,21 +201,20 @@ class UpdateSteps:
         own: dict[Math, Math] = {_GRAD: gradient}
         for place in range(size):
             stem = given[place - 1] if 0 < place <= len(given) else f"s{place}"
-            old = operand(Name(f"{stem}_{name.text}", name.layer) if place else name)
+            old = operand(_Kept(f"{stem}_{name.text}", name.layer) if place else name)
             own[_slot(place)], own[_slot(place, new=True)] = old, row(old, NEXT)
         return own
 
     def _step(self, values: Sequence[Value], unlisted: Sequence[Value]) -> Step:
         equations, lines = [], []
         for value in values:
-            move, name = self.update.moves[value], self.names[value]
+            move, name = self._move(value), self.names[value]
             own = self._own(name, derivative(self.output, name), len(move.after))
             for line in self._lines(move):
                 lines.append(line)
                 place, formula, by_hand = line
-                number = (
-                    answer(move.after[place], by_hand) if formula else Number(move.after[place])
-                )
+                new = _shown(move, place)
+                number = answer(new, by_hand) if formula else Number(new)
                 sides = (substituted(formula.symbols, own), formula.numbers) if formula else ()
                 left = own[_slot(place, new=True)]
                 equations.append(equation("", left, *sides, Marked("value", number), hint=1))
@@ -205,7 +228,7 @@ class UpdateSteps:
         import numpy as np
 
         assert isinstance(array.name, Name)
-        moves = [[self.update.moves[x.value] for x in nodes] for nodes in array.grid]
+        moves = [[self._move(x.value) for x in nodes] for nodes in array.grid]
         flat = [move for each in moves for move in each]
         lines = self._shared_lines(flat)
         own = self._own(array.name, array.gradient.name, len(flat[0].after))
@@ -218,7 +241,7 @@ class UpdateSteps:
         numbers |= {self.symbols[k]: Number(x) for k, (_, x) in self.update.settings.items()}
         equations = []
         for place, formula, _ in lines:
-            new = grid(lambda move: move.after[place])  # noqa: B023
+            new = grid(partial(_shown, place=place))
             sides = [substituted(formula.symbols, own)] if formula else []
             parts = {x for x in walk(formula.symbols) if isinstance(x, Name)} if formula else set()
             is_worked = formula and len(lines) == 1 and len(parts) <= 3 and parts <= numbers.keys()
@@ -258,20 +281,22 @@ class UpdateSteps:
             for key, x in settings.items()
             if self.symbols[key] in used
         ]
-        caption = say("update_rule", optimizer=update.optimizer)
+        captions = [say("new_number", name=math_text(x.left).removesuffix(NEXT)) for x in equations]
         notes = [say("next_note"), note]
         notes += [say("rate_note", name=x) for x in [self.symbols.get("lr")] if x in used]
         notes += [say("count_note", name=x) for x in [self.symbols["step"]] if x in used]
         notes += [say("state_note")] * any(x.place for x in lines)
         notes += [say("no_formula_note")] * any(not x.formula for x in lines)
+        left = [update.moves[x].after[0] for x in values if not _shown(update.moves[x], 0)]
+        notes += [say("remainder_note", number=Number(x).digits) for x in left if x][:1]
         nodes = [self.snapshot.node_of[x] for x in values if x in self.snapshot.node_of]
         return Step(
             "update",
-            say("update_of", names=title),
-            [*given, *(x._replace(caption=caption) for x in equations)],
+            say("update_of", names=title, optimizer=printable(update.optimizer)),
+            [*given, *(x._replace(caption=c) for x, c in zip(equations, captions, strict=True))],
             sentences(*notes),
             numbers,
-            replaces={x.value_key: update.moves[x.value].after[0] for x in nodes},
+            replaces={x.value_key: _shown(update.moves[x.value], 0) for x in nodes},
             highlight=[key for x in nodes for key in (x.key, x.grad_key, x.value_key)],
             subjects=[x.key for x in nodes],
         )

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from walkthroughs import AWKWARD_LABELS, awkward, shared, two_two_two
 
-from stepgrad import Value, explain
+from stepgrad import Value, explain, nn
 
 pytestmark = pytest.mark.slow
 STEP = "#step section:not([hidden])"
@@ -168,3 +168,19 @@ def test_a_close_up_keeps_each_step_readable_on_a_phone(visit):
         box = page.locator(".number.lit rect").last.bounding_box()
         assert box["height"] > 14
         assert page.evaluate("subject().left > 0 && subject().right < innerWidth")
+
+
+def test_training_changes_the_numbers_and_moves_nothing(visit):
+    w = Value(3, "w")
+    walk = nn.explain_training(lambda: (w / 7).exp(), nn.SGD([w], 100), 2, detail="op")
+    page = visit(walk.html())
+    places = "[...document.querySelectorAll('.number rect')].map(x => JSON.stringify(x.getBoundingClientRect()))"  # noqa: E501
+    number = page.locator('.node:has(title:text-is("w")) .number.value')
+    start, seen = page.evaluate(places), []
+    for _ in walk.steps:
+        seen.append(number.text_content())
+        assert page.evaluate(places) == start
+        page.keyboard.press("ArrowRight")
+    assert list(dict.fromkeys(seen)) == ["3", "-18.93", "-19.89"]
+    page.keyboard.press("Home")
+    assert number.text_content() == "3"
