@@ -44,12 +44,12 @@ def _restorer(item: Any) -> Callable[[Any], object]:
     if isinstance(item, Module):  # its mode, and any statistic that it keeps as a plain number
         held = dict(vars(item))
         return lambda x: (vars(x).clear(), vars(x).update(held))
-    if hasattr(item, "bit_generator"):
-        state = item.bit_generator.state
-        return lambda x: setattr(x.bit_generator, "state", state)
     if hasattr(item, "get_state"):
         state = item.get_state()
         return lambda x: x.set_state(state)
+    if hasattr(item, "bit_generator"):
+        state = item.bit_generator.state
+        return lambda x: setattr(x.bit_generator, "state", state)
     with suppress(AttributeError, NotImplementedError):  # the system's generator has no state
         state = item.getstate()
         return lambda x: x.setstate(state)

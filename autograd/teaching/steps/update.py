@@ -88,6 +88,10 @@ class _AsWritten(Mode):
                 b.rule is table.truediv and b.inputs[0].role == "constant" and b.inputs[0].data == 1
             ):
                 rule, inputs = table.truediv, (a, b.inputs[1])
+        elif rule is table.truediv and inputs[0].rule is table.mul:
+            a, b = inputs[0].inputs
+            if a.rule is table.truediv:  # two fractions side by side, not one on top of the other
+                rule, inputs = table.mul, (a, b / inputs[1])
         return super().apply(rule, inputs)
 
 
