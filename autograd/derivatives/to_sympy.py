@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import inspect
 import math
-from functools import cache
 from typing import Any
 
 import sympy
 
 from stepgrad.autograd import more_rules, table
 from stepgrad.autograd.derivatives.expressions import (
+    TESTS,
     Expression,
     NoFormula,
+    applied,
     in_order,
     lifted,
+    replaced,
+    require_short,
 )
-from stepgrad.autograd.derivatives.tidying import SUMS, exact
+from stepgrad.autograd.derivatives.tidying import HIGHEST, SUMS, exact
 from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.rule import Rule
 
-MAX_NESTED_CHOICES = 3  # in one comparison. SymPy multiplies out their cases
+MAX_NESTED_CHOICES = 3  # in one comparison; each doubles its cases
 _PLAIN = (*SUMS, table.mul, table.truediv, table.neg, table.total)
 _CONSTANTS = {
     math.pi: sympy.pi,
@@ -45,48 +48,69 @@ _OWN: dict[str, Any] = {
 
 def to_sympy(x: Expression) -> Any:
     """Its symbols' keys are their names."""
-
-    @cache
-    def spelled(part: Expression) -> Expression:
-        """In operations that SymPy has."""
-        if not part.parts:
-            return part
-        parts = [spelled(each) for each in part.parts]
-        if isinstance(part.op, str) or _counterpart(part.op):
-            return part.applying(part.op, parts)  # type: ignore[arg-type, no-any-return]
-        try:
-            return spelled(lifted(inspect.unwrap(part.op.textbook_forward)(*parts)))
-        except Exception:  # a user's rule written for floats alone can fail in any way
-            raise NoFormula(
-                f"{part.op.name} has no formula, because its forward works only on numbers; "
-                "write it with operators, where() and stepgrad's functions"
-            ) from None
-
     done: dict[Expression, Any] = {}
-    nesting: dict[Expression, int] = {}
-    choices: dict[Expression, int] = {}
-    top = spelled(x)
-    if top.size > 20 * x.size + 1000:
-        raise NoFormula("this formula grows too long when its functions are spelled out")
+    nesting: dict[Expression, int] = {}  # how many functions stand inside one another
+    top = require_short(_spelled(x, {}))
     for part in in_order(top):
         nesting[part] = max((nesting[p] + (part.op not in _PLAIN) for p in part.parts), default=0)
-        choices[part] = (part.op is more_rules.choose) + sum(choices[p] for p in part.parts)
-        if isinstance(part.op, str) and choices[part] > MAX_NESTED_CHOICES:
-            raise NoFormula(
-                f"a comparison here depends on {choices[part]} other choices between branches, "
-                f"and the limit for formulas is {MAX_NESTED_CHOICES}"
-            )
         if not part.parts:
             done[part] = sympy.Symbol(str(part.key)) if part.op == "symbol" else _number(part)
             continue
-        # SymPy's own checks take time that doubles with each function inside another, and it
-        # works out powers of whole numbers in full.
-        exponent = part.parts[1].number if part.op is table.power else None
-        is_quick = nesting[part] <= 2 and part.size < 60 and abs(exponent or 0) <= 64
+        # SymPy's own checks take time that doubles with each function inside another.
+        is_quick = nesting[part] <= 2 and part.size < 60
+        inputs = [done[p] for p in part.parts]
+        # It would work out 2 to the power of a whole 10⁹ in full.
+        if part.op is table.power and abs(part.parts[1].number or 0) > (HIGHEST if is_quick else 4):
+            inputs[1] = sympy.Float(part.parts[1].number)
         function = _OWN[part.op] if isinstance(part.op, str) else _counterpart(part.op)
         with sympy.evaluate(is_quick):
-            done[part] = function(*(done[p] for p in part.parts))
+            done[part] = function(*inputs)
     return done[top]
+
+
+def _spelled(top: Expression, done: dict[Expression, Expression]) -> Expression:
+    """In operations that SymPy has."""
+    for x in in_order(top):
+        if x in done:
+            continue
+        parts = [done[part] for part in x.parts]
+        if x.op is more_rules.choose and parts[0].op not in TESTS:
+            parts[0] = parts[0] > 0
+        if not parts:
+            found = x
+        elif isinstance(x.op, str):
+            found = _without_choices(applied(x.op, *parts))
+        else:
+            found = (
+                applied(x.op, *parts) if _counterpart(x.op) else _spelled(_body(x.op, parts), done)
+            )
+        done[x] = done[found] = require_short(found)
+    return done[top]
+
+
+def _body(rule: Rule, parts: list[Expression]) -> Expression:
+    try:
+        return lifted(inspect.unwrap(rule.textbook_forward)(*parts))
+    except Exception:  # a user's rule written for floats alone can fail in any way
+        raise NoFormula(
+            f"{rule.name} has no formula, because its forward works only on numbers; "
+            "write it with operators, where() and stepgrad's functions"
+        ) from None
+
+
+def _without_choices(test: Expression) -> Expression:
+    """where(c, a, b) > 0 as (c and a > 0) or (not c and b > 0), which SymPy can hold as it is."""
+    choices = [x for x in in_order(test) if x.op is more_rules.choose]
+    if len(choices) > MAX_NESTED_CHOICES:
+        raise NoFormula(
+            f"a comparison here depends on {len(choices)} other choices between branches, "
+            f"and the limit for formulas is {MAX_NESTED_CHOICES}"
+        )
+    if not choices:
+        return test
+    holds, *branches = choices[-1].parts
+    yes, no = (_without_choices(replaced(test, {choices[-1]: x})) for x in branches)
+    return applied("or", holds & yes, ~holds & no)
 
 
 def _counterpart(rule: Rule) -> Any:

@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepgrad.autograd.machinery.comparisons import choice_of
+from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ MAX_NODES = 20_000  # no picture or walkthrough shows the single numbers of a la
 class Crossing(NamedTuple):
     """Noise has decided what an operation does.
 
-    gap    what floats leave where paper has 0
+    gap    what floats leave where paper has 0; 0 where paper has a pole, as in tan(π/2)
     paper  the local derivatives on paper; None where paper has none, or no value
     """
 
@@ -39,6 +40,17 @@ def added_up(terms: Sequence[float]) -> float:
     for term in terms:  # as the engine adds; from Python 3.12, sum() rounds differently
         total += term
     return 0.0 if abs(total) < 4 * EPSILON * sum(map(abs, terms)) else total
+
+
+def without_noise(rule: Rule, numbers: Sequence[float]) -> float:
+    """`rule` on plain numbers; 0 if a change in their last digits could make it so."""
+    result = rule(*numbers)
+    if 0 < abs(result) < TINY * max(map(abs, numbers)):
+        for at, x in enumerate(numbers):
+            moved = _finite(rule.forward, *numbers[:at], x + 4 * _own_error(x), *numbers[at + 1 :])
+            if moved is not None and abs(moved - result) >= abs(result):
+                return 0.0
+    return result
 
 
 def clear_noise(nodes: Sequence[Node]) -> None:
@@ -94,6 +106,11 @@ def _clear(node: Node, errors: dict[Value, float]) -> None:
             locals_ = list(slopes)
         if value is not None:
             node.data, node.recorded = value, (value, *paper)
+    is_exact = all(e <= 8 * EPSILON * abs(x) for e, x in zip(reach, floats, strict=True))
+    if not node.crossing and is_exact and 1 / TINY < abs(node.data) <= error and scale < math.inf:
+        node.crossing = (
+            Crossing(0.0, None) if abs(node.data) > max(map(abs, floats)) / TINY else None
+        )
     if 0 < abs(node.data) <= min(error, TINY * scale):
         node.data, node.recorded = 0.0, (0.0, *paper)
     for at, local in enumerate(locals_):

@@ -17,7 +17,7 @@ def noise_note(operation: Operation, say: Words, edge: Edge | None = None) -> st
     gap, paper = format_number(node.crossing.gap, 2), node.crossing.paper
     call = math_text(written(formula)) if operation.is_shown else operation.node.name
     if paper is None:
-        return say("noise_undefined", call=call, gap=gap)
+        return say("noise_undefined" if node.crossing.gap else "noise_pole", call=call, gap=gap)
     if edge is None:
         return say("noise_forward", call=call, gap=gap)
     numbers = [operation.local_on_paper(edge.source), operation.local(edge.source)]

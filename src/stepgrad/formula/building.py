@@ -11,6 +11,7 @@ from typing import Any, TypeGuard
 
 from stepgrad.autograd import more_rules, table
 from stepgrad.autograd.derivatives.expressions import Expression, lifted, symbol
+from stepgrad.autograd.graph.rounding import without_noise
 from stepgrad.autograd.machinery.base import RULES
 from stepgrad.autograd.machinery.comparisons import Truth, note_choice, where
 from stepgrad.autograd.machinery.errors import NumericalError
@@ -163,7 +164,8 @@ class _Reader:
 
     def apply(self, rule: Rule, inputs: Sequence[Any], node: ast.expr) -> Any:
         try:
-            return rule(*inputs)
+            is_plain = all(isinstance(x, float) for x in inputs)
+            return without_noise(rule, inputs) if is_plain else rule(*inputs)
         except NumericalError as error:
             raise _Undefined(str(error), *self.place(node)) from None
 
