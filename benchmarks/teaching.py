@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from stepgrad import Value, dot, explain, nn, paths, total
@@ -24,6 +25,22 @@ def network_loss(sizes, samples):
     rows = [[rng.random() for _ in range(sizes[0])] for _ in range(samples)]
     weights = model.parameters()
     return total(nn.mse(model(row), 1) for row in rows) / samples + 1e-4 * dot(weights, weights)
+
+
+def training(sizes, samples, steps):
+    rng = random.Random(0)
+    model = nn.MLP(sizes[0], sizes[1:], "tanh", seed=0)
+    rows = [[rng.random() for _ in range(sizes[0])] for _ in range(samples)]
+
+    def loss():
+        return total(nn.mse(model(row), [1] * sizes[-1]) for row in rows) / samples
+
+    return nn.explain_training(loss, nn.Adam(model.parameters()), steps)
+
+
+def forward_mode(steps):
+    output = formula(steps)
+    return explain(output, mode="forward", wrt=output.inputs[0].inputs[0].inputs[0])
 
 
 def diamonds(count):
@@ -68,6 +85,21 @@ def main(folder):
     for name, value, ending in cases:
         (steps, size), seconds = timed(lambda v=value, e=ending: save(v, folder / f"walk.{e}"))
         row(name, ending, steps, seconds, round(size / 1000))
+
+    table("Update, forward mode, trace", "Format", "Seconds", "kB")
+    for name, make, endings in [
+        ("2-2-2, 3 updates", partial(training, [2, 2, 2], 1, 3), ("txt", "html")),
+        ("2-2-2, 30 updates", partial(training, [2, 2, 2], 1, 30), ("txt", "html")),
+        ("2-16-16-1, 10 samples, 3 updates", partial(training, [2, 16, 16, 1], 10, 3), ("html",)),
+        ("2-16-16-1, 100 samples, 3 updates", partial(training, [2, 16, 16, 1], 100, 3), ("html",)),
+        ("forward mode, 75 operations", partial(forward_mode, 200), ("txt", "html")),
+        ("forward mode, 750 operations", partial(forward_mode, 2000), ("txt", "html")),
+        ("table, 42 rows", lambda: explain(formula(80)).table(), ("txt", "pdf")),
+        ("table, 402 rows", lambda: explain(formula(800)).table(), ("txt", "pdf")),
+    ]:
+        for ending in endings:
+            [file], seconds = timed(lambda m=make, e=ending: m().save(folder / f"walk.{e}"))
+            row(name, ending, seconds, round(file.stat().st_size / 1000))
 
     table("Paths", "Nodes", "Count and total (s)", "Printing (s)")
     for count in (2_000, 20_000):

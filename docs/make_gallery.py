@@ -36,6 +36,17 @@ ENTRIES = [
     ),
     ("The same in Chinese", "walkthrough.zh.gif", 'explain(out, lang="zh")'),
     ("A graph, with the paths to one Value", "graph.png", "draw(out * w, highlight=w)"),
+    (
+        "Forward mode",
+        "tangents.png",
+        """
+        from stepgrad.formula import parse
+
+        f = parse("y = ln(x1) + x1*x2 - sin(x2)", {"x1": 2, "x2": 5})
+        explain(f.output, mode="forward", wrt=f.find("x1")).picture
+        """,
+    ),
+    ("A trace table", "trace.png", 'explain(f.output, notation="bar").table()'),
     ("The network", "network.png", "nn.figures.network(nn.MLP(3, [5, 4, 1]))"),
     (
         "Inside a neuron",

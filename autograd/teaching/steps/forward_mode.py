@@ -5,11 +5,13 @@ from math import isfinite, nan
 from unicodedata import normalize
 
 from stepgrad.autograd.derivatives.forward_mode import Tangent, push
+from stepgrad.autograd.graph.rounding import added_up
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
 from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.convention import in_force
 from stepgrad.autograd.notation.formulas import Operation
+from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
     DOT,
     MINUS,
@@ -44,21 +46,18 @@ class Tangents:
     def __init__(self, snapshot: Snapshot, wrt: Value) -> None:
         self.snapshot, self.names = snapshot, node_names(snapshot)
         self.seed = snapshot.node_of.get(wrt)
-        if self.seed and self.seed.role == "constant":
-            raise ValueError(f"wrt is {self.seed.name}, a constant, which has no tangent")
-        if self.seed is None or self.seed.value is not wrt:
-            name = wrt.label or "wrt"
-            raise ValueError(
-                f"{name} is not in the graph of {snapshot.output.name}, so moves nothing"
-            )
-        self._moves: dict[Node, Tangent] = {self.seed: 1.0}
+        if wrt.role == "constant":
+            raise ValueError("wrt is a constant, which takes no derivative")
+        self._moves: dict[Node, Tangent] = {self.seed: 1.0} if self.seed else {}
         for node in snapshot.nodes:
             if node.rule and node is not self.seed:
                 self._moves[node] = _pushed(node, [self._moves.get(x) for x in node.inputs])
         found = ((x, self._moves.get(x)) for x in snapshot.nodes)
         self.numbers = {x: nan if isinstance(t, NumericalError) else t or 0.0 for x, t in found}
-        self.wrt = self.names[self.seed]
         self._taken = {normalize("NFD", str(name)) for name in self.names.values()}
+        label = printable(wrt.label) or "wrt"  # for one that the output does not depend on
+        unused = Name(f"{label}#0" if label in self._taken else label)
+        self.wrt = self.names[self.seed] if self.seed else unused
 
     def fraction(self, node: Node) -> Math:
         """Not a `Derivative`: a notation for gradients does not apply to it."""
@@ -97,7 +96,9 @@ def _pushed(node: Node, tangents: list[Tangent]) -> Tangent:
     assert node.rule
     locals_ = [edge.local for edge in node.edges]
     rule = Rule(node.rule.name, node.rule.forward, lambda *_: locals_, switches=node.rule.switches)
-    return push(rule, node.data, node.recorded[1:], tangents)
+    found = push(rule, node.data, node.recorded[1:], tangents)
+    terms = [a * b for a, b in zip(locals_, tangents, strict=True) if isinstance(b, float)]
+    return 0.0 if isinstance(found, float) and not added_up(terms) else found  # not noise
 
 
 def chain_sum(
@@ -138,13 +139,12 @@ def _factor(math: Math) -> Math:
 
 def forward_mode_steps(tangents: Tangents, say: Words) -> Iterator[Step]:
     snapshot, names, seed = tangents.snapshot, tangents.names, tangents.seed
-    assert seed
     leaves = [node for node in snapshot.nodes if not node.rule]
     yield given_step(leaves, names, say)
     variables = sorted((x for x in leaves if x.role != "constant"), key=lambda x: x is not seed)
-    short = tangents.symbol(seed)
-    meaning = say("short_for", symbol=math_text(short), meaning=math_text(tangents.fraction(seed)))
     if variables:
+        short, long = tangents.symbol(variables[0]), tangents.fraction(variables[0])
+        meaning = say("short_for", symbol=math_text(short), meaning=math_text(long))
         yield Step(
             "start",
             say("seed_tangents", name=tangents.wrt),
@@ -156,7 +156,7 @@ def forward_mode_steps(tangents: Tangents, say: Words) -> Iterator[Step]:
             ),
             {x.name: tangents.numbers[x] for x in variables},
             settles=[x.grad_key for x in variables],
-            highlight=[] if seed.rule else [seed.key, seed.grad_key],
+            highlight=[seed.key, seed.grad_key] if seed and not seed.rule else [],
             subjects=[x.key for x in variables],
         )
     for node in snapshot.nodes:
@@ -169,7 +169,9 @@ def forward_mode_steps(tangents: Tangents, say: Words) -> Iterator[Step]:
         "end",
         say("tangent_result", name=names[output], wrt=tangents.wrt),
         [equation("", *symbols, Marked("result", Number(number)))],
-        say("forward_mode_note", name=names[output], wrt=tangents.wrt),
+        say("forward_mode_note", name=names[output], wrt=tangents.wrt)
+        if seed
+        else say("no_path", output=names[output], wrt=tangents.wrt),
         {str(tangents.wrt): number},
         highlight=[output.key, output.grad_key],
     )
@@ -185,7 +187,9 @@ def _node_step(node: Node, tangents: Tangents, names: Mapping[Node, Name], say: 
             notes.append(say("side_note", side=math_text(side)))
             notes += [say("kink_note")] * ("=" in side.items)
     edges = tangents.terms(node)[:TERMS]
-    notes += [x for edge in edges if (x := noise_note(operation, say, edge))][:1]
+    notes += [x for edge in edges if (x := noise_note(operation, say, edge))][:1] or [
+        noise_note(operation, say)
+    ]
     notes += [say("no_tangent_note")] * (not isfinite(number))
     caption = say("tangent" if node is tangents.seed else "tangent_rule")
     keys = [node.value_key, *(edge.local_key for edge in node.edges), node.grad_key]

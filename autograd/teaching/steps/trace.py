@@ -8,6 +8,7 @@ from stepgrad.autograd.notation.tree import Equation, Marked, Math, Name, Number
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.table import Line, Table
 from stepgrad.autograd.teaching.heading import heading
+from stepgrad.autograd.teaching.steps.by_name import GradientFormulas
 from stepgrad.autograd.teaching.steps.by_op import forward_equation, node_names
 from stepgrad.autograd.teaching.steps.forward_mode import Tangents, chain_sum
 
@@ -28,6 +29,8 @@ def trace(
     notation = in_force().notation or "partial"
     symbols = GradientSymbols(notation, names[snapshot.output], names.values(), inner)
 
+    simplified = _simplified(snapshot, operations) if snapshot.is_by_name and not tangents else {}
+
     def symbol(node: Node) -> Math:
         return symbols.of(names[node])
 
@@ -36,7 +39,10 @@ def trace(
         if not edges:
             return equation("", symbol(node), Marked("result", Number(node.grad)))
         links = [(e, symbol(e.target), e.target.grad, operations[e.target]) for e in edges[::-1]]
-        return chain_sum("", symbol(node), node.grad, links)
+        found = chain_sum("", symbol(node), node.grad, links)
+        if short := simplified.get(node):  # a − y says more than the same product in numbers
+            return found._replace(sides=(found.sides[0], short[0], found.sides[-1]))
+        return found
 
     lines = []
     leaves = sorted((x for x in names if not x.rule), key=lambda x: x.value.created)
@@ -56,3 +62,16 @@ def trace(
     return Table(
         lines, (say("trace_values"), head), lead, say, blank, heading(snapshot, not renamed)
     )
+
+
+def _simplified(
+    snapshot: Snapshot, operations: dict[Node, Operation]
+) -> dict[Node, tuple[Math, ...]]:
+    formulas, found = GradientFormulas(snapshot, operations), {}
+    for node in reversed(snapshot.nodes):
+        if node is not snapshot.output and node.role != "constant":
+            found[node] = formulas.gradient(node)
+        for source, edges in node.edges_from.items():
+            if source.role != "constant":
+                formulas.local(edges[0])
+    return found

@@ -10,7 +10,7 @@ from stepgrad.nn.training.explaining import explain_training
 
 
 def trained(arguments: argparse.Namespace, formula: Formula, detail: str | None) -> Training:
-    learned = [x for x in formula.variables.values() if x.role != "constant"]
+    learned = list(formula.variables.values())
     if arguments.update is not None:
         names = re.findall(r"[^\s,;，；]+", " ".join(arguments.update))
         for name in names:
@@ -21,6 +21,7 @@ def trained(arguments: argparse.Namespace, formula: Formula, detail: str | None)
         learned = list(map(formula.find, names))
     if not learned:
         raise ValueError("there is no variable to update")
+    leaves = {x.label: x for x in formula.named.values() if not x.rule}  # the data too
     leaves = {x.label: x for x in formula.named.values() if not x.rule}  # the data too
     return explain_training(
         lambda: parse(arguments.formula, arguments.variables, leaves).output,

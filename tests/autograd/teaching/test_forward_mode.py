@@ -157,12 +157,17 @@ def test_from_an_inner_value_and_through_a_network():
     assert list(tangents.values())[-1] == pytest.approx(grad(loss, [w])[0])
 
 
+def test_an_input_that_the_output_does_not_use():
+    walk = explain(Value(3, "x") ** 2, mode="forward", wrt=Value(1, "q"))
+    assert "∂out/∂q = 0\n" in str(walk.steps[-1])
+    assert "does not depend on q" in walk.steps[-1].note
+
+
 def test_mistakes_are_named():
     x, c = Value(3, "x"), constant(2, "c")
     for options, words in [
         ({"mode": "forward"}, "needs wrt"),
         ({"mode": "sideways"}, "unknown mode"),
-        ({"mode": "forward", "wrt": Value(1, "q")}, "q is not in the graph"),
         ({"mode": "forward", "wrt": c}, "constant"),
         ({"mode": "forward", "wrt": x, "detail": "layer"}, "goes by"),
     ]:
@@ -179,3 +184,19 @@ def test_the_command(capsys, tmp_path):
     assert ">tangent<" in (tmp_path / "graph.svg").read_text("utf-8")
     assert main([*command, "--wrt", "b", "--table", "--lang", "zh"]) == 0
     assert "切向量 ↓" in capsys.readouterr().out
+
+
+def test_by_name():
+    text = "z = w*x + b; a = sigmoid(z); L = -(y*ln(a) + (1 - y)*ln(1 - a))"
+    formula = parse(text, {"w": 0.5, "x": 2, "b": -0.3, "y": 1})
+    formula.mark_as_data(["x", "y"])
+    output, w = formula.output, formula.find("w")
+    walk = explain(output, detail="named", mode="forward", wrt=w)
+    assert list(walk.tangents) == ["w", "b", "z", "a", "L"]
+    assert walk.tangents["L"] == pytest.approx(grad(output, [w])[0])
+    assert re.search("dz .*= a − y", str(explain(output, detail="named", notation="d").table()))
+
+
+def test_terms_that_cancel_leave_no_noise():
+    x = Value(1, "x")
+    assert explain(x * 0.1 * 3 - x * 0.3 + 1, mode="forward", wrt=x).tangents["out"] == 0

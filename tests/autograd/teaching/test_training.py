@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -220,6 +221,8 @@ def test_the_command(capsys):
     result = json.loads(capsys.readouterr().out)
     assert result["losses"] == pytest.approx([4, 1, 0.25, 0.0625])
     assert result["grads"]["w"] == 8
+    assert main([*command[:-1], "--lr", "0.05", "--data", "x", "y"]) == 0
+    assert not {"∂x", "∂y", "x⁺"} & set(re.findall("∂[a-z]+|.⁺", capsys.readouterr().out))
     for wrong in ("--steps 2", "--lr -1", "--lr nan", "--lr 1 --update q", "--lr 1 --wrt w"):
         assert main([*command, *wrong.split()]) == 2
         assert capsys.readouterr().err.count("\n") == 1
