@@ -15,7 +15,14 @@ from typing import Any
 
 from stepgrad.autograd import table
 from stepgrad.autograd.derivatives.expressions import Expression, in_order
-from stepgrad.autograd.derivatives.tidying import exact, product_of, sum_of, tidied, whole_power
+from stepgrad.autograd.derivatives.tidying import (
+    exact,
+    product_of,
+    sum_of,
+    tidied,
+    whole_power,
+    with_names,
+)
 
 MAX_PARTS, MAX_UNKNOWNS, MAX_TERMS, MAX_DEGREE = 150, 10, 24, 10
 ALLOWANCE = 300  # factorings, for all the formulas of one walkthrough
@@ -41,27 +48,33 @@ class Simplifier:
         self, x: Expression, definitions: Mapping[Expression, Expression] | None = None
     ) -> Expression:
         """`x`, or an equal formula that is clearly shorter. It may use the names defined."""
-        if x.size > MAX_PARTS or weight(x) < 4 or self._left <= 0:
-            return x
-        unknowns = _unknowns(x)
         useful = {
             name: tidied(formula)
             for name, formula in (definitions or {}).items()
             if formula.size <= MAX_PARTS
         }
+        x = with_names(x, useful)
+        if x.size > MAX_PARTS or weight(x) < 3 or self._left <= 0:
+            return x
+        unknowns = _unknowns(x)
         useful = {k: v for k, v in useful.items() if set(_unknowns(v)) <= set(unknowns)}
         if len(unknowns) == len(set(unknowns)) and not useful:
             return x  # nothing occurs twice, so nothing can cancel
         best = x
         with suppress(ImportError, OverflowError, ZeroDivisionError):
-            algebra = _Algebra([*dict.fromkeys([*unknowns, *list(useful)[:4]])])
+            names = sorted(useful, key=lambda name: name not in unknowns)[:3]
+            algebra = _Algebra([*dict.fromkeys([*unknowns, *names])])
             quotient = algebra.read(x)
             best = self._written(algebra, quotient)
-            for name in list(useful)[:4]:
+            for name in names:
+                calls = {each for each in _unknowns(useful[name]) if each.parts}
                 for other in algebra.using(quotient, name, useful[name]):
-                    if weight(found := self._written(algebra, other)) < weight(best):
+                    found = self._written(algebra, other)
+                    # A name beside a part of its own definition would only puzzle.
+                    if weight(found) < weight(best) and calls.isdisjoint(_unknowns(found)):
                         best, quotient = found, other
-        return best if weight(best) <= 0.75 * weight(x) else x
+        is_factored = best.op is table.mul and x.op is table.sub and weight(best) <= weight(x) < 5
+        return best if is_factored or weight(best) <= 0.75 * weight(x) else x
 
     def _written(self, algebra: _Algebra, quotient: Any) -> Expression:
         self._left -= 1

@@ -6,7 +6,7 @@ It needs only the standard library, and never multiplies out a bracket.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import lru_cache, reduce
 
@@ -63,6 +63,25 @@ def tidied(x: Expression) -> Expression:
     if x.is_fixed and isinstance(x.number, float) and x.number.is_integer() and abs(x.number) < 1e6:
         return lifted(x.number) if x.op in (table.log, table.sqrt, table.absolute) else x
     return x
+
+
+def with_names(x: Expression, definitions: Mapping[Expression, Expression]) -> Expression:
+    """Given p = a/s and q = b/s, a·b/s² becomes p·q. All of them are tidy already."""
+    products = {name: _factors(formula) for name, formula in definitions.items()}
+    products = {name: term for name, term in products.items() if term[0] == 1 and len(term[1]) > 1}
+
+    def written(number: Fraction, factors: Factors) -> Term:
+        for name, (_, inside) in products.items():
+            if (times := min(factors.get(base, 0) // n for base, n in inside.items())) > 0:
+                factors = {base: n - times * inside.get(base, 0) for base, n in factors.items()}
+                factors[name] = factors.get(name, 0) + times
+        found: Factors = {}
+        for base, n in factors.items():
+            base = sum_of(written(*term) for term in _terms(base)) if base.op in SUMS else base
+            found[base] = found.get(base, 0) + n
+        return number, {base: n for base, n in found.items() if n}
+
+    return tidied(sum_of(written(*term) for term in _terms(x))) if products else x
 
 
 def _terms(x: Expression, sign: int = 1) -> list[Term]:

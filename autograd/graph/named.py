@@ -29,6 +29,7 @@ class Gate(Rule):
         super().__init__("gate", self._forward, self._partials, symbol=title or "f", arity=None)
         self.inside, self.sources, self.title = inside, sources, title
         self.simplify = simplify  # shared by the gates of one graph
+        self.peers: list[Node] = []  # all the nodes that have these sources, as a softmax's have
 
     def _run(self, inputs: Sequence[float]) -> dict[Node, float]:
         numbers = dict(zip(self.sources, inputs, strict=True))
@@ -68,6 +69,7 @@ def by_name(snapshot: Snapshot, also: Value | None = None) -> Snapshot:
         return snapshot
     kept = _kept(snapshot) | {snapshot.node_of[x] for x in [also] if x in snapshot.node_of}
     twins: dict[Node, Node] = {}
+    peers: dict[frozenset[Node], list[Node]] = {}
     work, simplify = 0, Simplifier()
     for node in filter(kept.__contains__, snapshot.nodes):
         twin = twins[node] = replace(node, index=len(twins))
@@ -87,6 +89,8 @@ def by_name(snapshot: Snapshot, also: Value | None = None) -> Snapshot:
             )
             slopes = gate.slopes(lambda node: [edge.local for edge in node.edges])
             gate.switches = len(slopes) < len(sources)
+            gate.peers = peers.setdefault(frozenset(sources), [])
+            gate.peers.append(twin)
             twin.crossing = None
             twin.rule, twin.inputs = gate, tuple(twins[x] for x in sources)
             twin.recorded = (node.data, *(x.data for x in sources))

@@ -49,6 +49,7 @@ from stepgrad.autograd.value import Value
 
 LONGEST = 80  # a formula with more parts than this teaches nothing; its number is shown alone
 ON_A_CARD = 30
+MAX_PEERS = 16
 
 
 class Formula(NamedTuple):
@@ -118,13 +119,23 @@ class Operation:
             return derivatives(self.formula) if self.is_shown else None
         return None
 
+    @cached_property
+    def _peers(self) -> dict[Node, tuple[Expression, Expression]]:
+        """The symbols and formulas of other gates on the same inputs."""
+        peers = self.rule.peers if isinstance(self.rule, Gate) else []
+        others = [x for x in peers if x is not self.node] if len(peers) <= MAX_PEERS else []
+        return {
+            x: (self._symbol_of(x), [*spelled(x, self._names.get).values()][-1]) for x in others
+        }
+
     def _symbol_of(self, source: Node) -> Expression:
         return symbol(self._names.get(source), source.data)
 
-    def slopes(self, source: Node, expected: float) -> list[Expression]:
+    def slopes(self, source: Node, expected: float, ahead: bool = True) -> list[Expression]:
         """d node / d source in the inputs' names, then in the node's own if that is possible.
 
         For a gate, only the shortest form. None at all if the rule gives only a number.
+        Without `ahead`, they name no node that the forward pass has yet to reach.
         """
         if self._derivatives is None or source not in self._names or self.crossings:
             return []
@@ -134,7 +145,8 @@ class Operation:
         named = replaced(plain, {self.formula: self.symbol}) if self.formula.parts else plain
         forms = [tidied(plain), tidied(named)]
         if isinstance(self.rule, Gate) and forms[1] is not self.symbol:
-            forms = [self.rule.simplify(forms[1], {self.symbol: self.formula})]
+            peers = (pair for x, pair in self._peers.items() if ahead or x.index < self.node.index)
+            forms = [self.rule.simplify(forms[1], {self.symbol: self.formula, **dict(peers)})]
         if not agrees(forms[-1], expected):  # 1 − y² has lost its digits, as y is all but 1
             with suppress(NoFormula):
                 safe = derivatives(self.formula, safe=True).get(self._symbol_of(source), ZERO)
@@ -147,7 +159,7 @@ class Operation:
         """d node / d one input, in that place alone; None if there is only a number."""
         source = self.node.inputs[position]
         if len(self.node.edges_from[source]) == 1:
-            forms = self.slopes(source, expected)
+            forms = self.slopes(source, expected, ahead=False)
             return _formula(forms[:1], expected) or _formula(forms, expected)
         with suppress(NoFormula):
             if len(self.formula.parts) == len(self.node.inputs) <= LONGEST:

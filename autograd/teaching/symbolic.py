@@ -12,6 +12,7 @@ from stepgrad.autograd.derivatives.expressions import (
     ZERO,
     Expression,
     NoFormula,
+    applied,
     derivatives,
     in_order,
     lifted,
@@ -41,7 +42,12 @@ def gradient_formulas(
         )
     found, simplify = derivatives(top), Simplifier()
     plain = [require_short(found.get(x, ZERO)) for x in by]
-    return [simplify(tidied(replaced(x, names or {}))) for x in plain]
+    names = names or {}
+    definitions = {
+        name: applied(x.op, *(replaced(part, names) for part in x.parts))
+        for x, name in names.items()
+    }
+    return [simplify(tidied(replaced(x, names)), definitions) for x in plain]
 
 
 def symbolic(output: Value, inputs: Value | Iterable[Value]) -> list[Any]:

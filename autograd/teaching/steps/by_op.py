@@ -163,9 +163,13 @@ class _BackwardPass:
             notes.append(say(phrase, name=source.name, of=uses))
         if count == 1 < uses:
             notes.append(say("share_note"))
-        if self.formulas and count == uses and (short := self.formulas.gradient(source)):
+        short, given = (
+            self.formulas.gradient(source) if self.formulas and count == uses else ((), "")
+        )
+        if short:
+            caption = say("simplified_since", side=given) if given else say("simplified")
             result = Marked("result", answer(after))
-            equations.append(equation(say("simplified"), whole, *short, result, repeats=True))
+            equations.append(equation(caption, whole, *short, result, repeats=True))
         keys, tags = [x.key for x in edges], [x.local_key for x in edges]
         return Step(
             "backward",

@@ -70,7 +70,7 @@ def _simplified(
     formulas, found = GradientFormulas(snapshot, operations), {}
     for node in reversed(snapshot.nodes):
         if node is not snapshot.output and node.role != "constant":
-            found[node] = formulas.gradient(node)
+            found[node], _ = formulas.gradient(node)
         for source, edges in node.edges_from.items():
             if source.role != "constant":
                 formulas.local(edges[0])

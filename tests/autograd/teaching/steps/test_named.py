@@ -51,6 +51,18 @@ def test_the_sigmoid_neuron_as_gates_and_as_one_gate():
         assert walk.steps[-1].numbers["x1"] == pytest.approx(-0.5898357997244457, rel=1e-14)
 
 
+def test_softmax_spelled_out_comes_to_p_minus_y(capsys):
+    ps = "; ".join(f"p{i} = exp(z{i})/(exp(z0) + exp(z1) + exp(z2))" for i in range(3))
+    formula = f"{ps}; L = -(y0*ln(p0) + y1*ln(p1) + y2*ln(p2))"
+    numbers = ["z0=2", "z1=1", "z2=.1", "y0=1", "y1=0", "y2=0", "--data", "y0", "y1", "y2"]
+    assert main(["explain", formula, *numbers]) == 0
+    shown = capsys.readouterr().out
+    assert "∂p0/∂z0 = p0(1 − p0) =" in shown
+    assert "∂p0/∂z1 = -p0·p1 =" in shown
+    assert "as y0 + y1 + y2 = 1" in shown
+    assert all(f"∂L/∂z{i} = p{i} − y{i} =" in shown for i in range(3))
+
+
 def test_only_a_long_formula_with_names_goes_by_name():
     assert explain(parse("u = a*b; u + sin(u)", {"a": 1, "b": 2}).output).detail == "op"
     assert explain(parse("+".join(["sin(x)"] * 9), {"x": 1}).output).detail == "op"
