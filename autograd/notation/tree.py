@@ -240,8 +240,9 @@ def substituted(math: Math, parts: Mapping[Math, Math]) -> Math:
     """`math` with each name that is a key of `parts` exchanged."""
     if isinstance(math, Name):
         return parts.get(math, math)
-    if isinstance(math, Power) and isinstance(parts.get(math.base), (Fraction, Row)):
-        math = Power(Brackets(math.base), math.exponent)
+    if isinstance(math, Power) and (base := parts.get(math.base)):
+        is_plain = isinstance(base, Number) or (isinstance(base, Name) and not base.layer)
+        math = math if is_plain else Power(Brackets(math.base), math.exponent)
     return mapped(lambda part: substituted(part, parts), math)
 
 

@@ -22,7 +22,6 @@ def trained(arguments: argparse.Namespace, formula: Formula, detail: str | None)
     if not learned:
         raise ValueError("there is no variable to update")
     leaves = {x.label: x for x in formula.named.values() if not x.rule}  # the data too
-    leaves = {x.label: x for x in formula.named.values() if not x.rule}  # the data too
     return explain_training(
         lambda: parse(arguments.formula, arguments.variables, leaves).output,
         SGD(learned, arguments.lr),
