@@ -10,6 +10,7 @@ import gc
 import random
 import sys
 import types
+from abc import ABCMeta
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -50,6 +51,7 @@ _PLUMBING = _words("member_descriptor _tuplegetter _abc_data")  # Python puts th
 
 _FIXED = {type(None), type(...), bool, int, float, complex, str, bytes, range, slice, object}
 _FIXED |= {type(NotImplemented)}
+_CODE = (FunctionType, type, ABCMeta)
 _MUTABLE = (list, dict, set, deque, bytearray)
 _WRAPPERS = (tuple, frozenset, types.MappingProxyType, partial, property, staticmethod, classmethod)
 _READABLE = {*_FIXED, *_MUTABLE, *_WRAPPERS, OrderedDict, defaultdict, np.ndarray}
@@ -287,14 +289,23 @@ class Survey(Reach):
     """The same search, for code that will really run: it passes over what it cannot read."""
 
     def _visit(self, item: Any, name: str) -> None:
-        with suppress(TraceError):
-            super()._visit(item, name)
+        kind = type(item)
+        home = item.__name__ if kind is ModuleType else _home(item if kind in _CODE else kind)
+        if not _is_installed(_package(home)):  # to search all of pandas would take seconds
+            with suppress(TraceError):
+                super()._visit(item, name)
 
     def _finish(self) -> None:
         pass
 
     def found(self, kind: type) -> list[Any]:
-        return [x for x in (*self._seen.values(), *self._values) if isinstance(x, kind)]
+        return [x for x in (*self._seen.values(), *self._values) if issubclass(type(x), kind)]
+
+
+def _is_installed(package: str) -> bool:
+    if package in _LIBRARIES:
+        return False
+    return "-packages" in (getattr(sys.modules.get(package), "__file__", None) or "")
 
 
 def _refuse(what: str) -> NoReturn:

@@ -232,3 +232,14 @@ def test_the_update_uses_the_notation():
     w = Value(3, "w")
     walk = nn.explain_training(lambda: w**2, nn.SGD([w], 0.1), notation="d", lang="zh")
     assert f"w⁺ = w − α·dw = 3 − 0.1 × {grad(w**2, [w])[0]:g} = 2.4" in str(walk)
+
+
+def test_a_loss_may_use_another_library():
+    frame = pytest.importorskip("pandas").DataFrame({"x": [1.0, 2.0, 4.0, 8.0]})
+    w, draws = Value(0.5, "w"), np.random.default_rng(0)
+    optimizer = nn.SGD([w], 0.01)
+
+    def loss():
+        return (w * float(frame.sample(1, random_state=draws).x.iloc[0]) - 1) ** 2
+
+    assert nn.explain_training(loss, optimizer, 3).losses == train(loss, optimizer, 3)
