@@ -10,28 +10,34 @@ from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Scene
 from stepgrad.autograd.drawing.canvas.shapes import line
 from stepgrad.autograd.drawing.canvas.typeset import typeset
+from stepgrad.autograd.notation.tree import Math
 from stepgrad.autograd.teaching.export.slides import A4, MARGIN, formula_head, pdf_of_pages
-from stepgrad.autograd.teaching.export.table import HALF, Cells
 
 SIZE, GAP = 16, 18
 
 
 def table_bytes(
-    title: str, formula: str, lead: str, heads: tuple[str, str], grid: Sequence[Cells], format: str
+    title: str,
+    formula: str,
+    lead: str,
+    heads: tuple[str, str],
+    grid: Sequence[Sequence[Math | None]],
+    format: str,
 ) -> bytes:
+    half = len(grid[0]) // 2
     pen = Pen(SIZE, measure=width_in_ems)
     bold = pen._replace(bold=True)
     rows = [[Group(0, 0) if x is None else typeset(x, pen) for x in cells] for cells in grid]
     widths = [max(cell.width for cell in column) + 2 for column in zip(*rows, strict=True)]
-    for end, words in zip((HALF, 2 * HALF), heads, strict=True):
-        widths[end - 1] += max(0, bold.width(words) - sum(widths[end - HALF : end]))
-    widths[HALF - 1] += 2 * GAP
+    for end, words in zip((half, 2 * half), heads, strict=True):
+        widths[end - 1] += max(0, bold.width(words) - sum(widths[end - half : end]))
+    widths[half - 1] += 2 * GAP
     *lefts, width = accumulate(widths, initial=0.0)
 
     def band(cells: Sequence[Group], places: Sequence[float], ink: str) -> Group:
         above = max(x.above for x in cells) + 5
         height = above + max(x.height - x.above for x in cells) + 5
-        top, middle = -height / 2, lefts[HALF] - GAP - width / 2
+        top, middle = -height / 2, lefts[half] - GAP - width / 2
         items: list[Mark] = [
             line([(-width / 2, -top), (width / 2, -top)], stroke=ink, width=0.8),
             line([(middle, top), (middle, -top)], stroke=style.LINE, width=0.8),
@@ -40,7 +46,7 @@ def table_bytes(
             items += cell.from_corner(left - width / 2, top + above - cell.above)
         return Group(width, height, items)
 
-    head = band([bold.write(x) for x in heads], lefts[::HALF], style.INK)
+    head = band([bold.write(x) for x in heads], lefts[::half], style.INK)
     bands = [band(cells, lefts, style.FAINT) for cells in rows]
     note = pen.scaled(0.85)._replace(colour=style.MUTED).paragraph(lead, width)
     typed = formula_head(formula, 1.1 * SIZE, width, 5 * SIZE)
