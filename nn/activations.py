@@ -6,6 +6,7 @@ from functools import reduce
 from stepgrad.autograd import functions, more_rules
 from stepgrad.autograd.functions import total
 from stepgrad.autograd.graph.neurons import ACTIVATIONS
+from stepgrad.autograd.graph.textbook import Form, compute
 from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.value import Value, as_values
 
@@ -52,8 +53,23 @@ def below_largest(logits: Iterable[Value | float]) -> list[Value]:
     return [value - largest for value in values]
 
 
-def softmax(logits: Iterable[Value | float]) -> list[Value]:
-    """Probabilities in proportion to exp(logit)."""
-    powers = [logit.exp() for logit in below_largest(logits)]
+def _shares(logits: list[Value]) -> list[Value]:
+    powers = [logit.exp() for logit in logits]
     whole = total(powers)
     return [power / whole for power in powers]
+
+
+def written_softmax(logits: list[Value]) -> list[Value]:
+    """As a textbook has it, which overflows for large logits."""
+    probabilities = _shares(logits)
+    for place, p in enumerate(probabilities):
+        p.label = f"p{place}"
+    return probabilities
+
+
+_SOFTMAX = Form("softmax", lambda z, _: _shares(below_largest(z)), lambda z, _: written_softmax(z))
+
+
+def softmax(logits: Iterable[Value | float]) -> list[Value]:
+    """Probabilities in proportion to exp(logit)."""
+    return list(compute(_SOFTMAX, as_values(logits), []))

@@ -4,15 +4,16 @@ A loss may carry `check_targets(targets, outputs)`. `fit` calls it once, before 
 the targets as a 2-D array (a row for each sample) and the number of the model's outputs.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import exp
 from typing import Any, TypeVar
 
 from stepgrad.autograd.functions import dot, pick, total
+from stepgrad.autograd.graph.textbook import Form, Formula, compute
 from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.value import Value
-from stepgrad.nn.activations import below_largest
+from stepgrad.nn.activations import below_largest, written_softmax
 from stepgrad.nn.outputs import refuse_probabilities, refuse_rectified
 from stepgrad.nn.samples import flatten
 
@@ -48,43 +49,34 @@ def _check_lengths(outputs: int, targets: int) -> None:
         raise ValueError(f"the prediction has {outputs} number(s), but the target has {targets}")
 
 
-def _pairs(prediction: Any, target: Any) -> list[tuple[Value, Value]]:
+def _vectors(prediction: Any, target: Any) -> tuple[list[Value], list[Value]]:
     outputs, targets = flatten(prediction), flatten(target)
     _check_lengths(len(outputs), len(targets))
-    return list(zip(outputs, targets, strict=True))
+    return outputs, targets
 
 
-def _mean(terms: list[Value]) -> Value:
-    return terms[0] if len(terms) == 1 else total(terms) / len(terms)
+def _sum(terms: list[Value]) -> Value:
+    return terms[0] if len(terms) == 1 else total(terms)
 
 
-def _squared_errors(prediction: Any, target: Any) -> list[Value]:
-    # error * error would split every path from the loss into two halves.
-    return [(output - wanted) ** 2 for output, wanted in _pairs(prediction, target)]
+def _averaged(term: Callable[[Value, Value], Value]) -> Formula:
+    def mean(outputs: list[Value], targets: list[Value]) -> list[Value]:
+        terms = list(map(term, outputs, targets))
+        return terms if len(terms) == 1 else [total(terms) / len(terms)]
+
+    return mean
 
 
-_between_0_and_1 = _accepts("targets from 0 to 1", lambda y: (y >= 0) & (y <= 1))
+def _squared_error(output: Value, wanted: Value) -> Value:
+    return (output - wanted) ** 2  # error * error would split every path into two halves
 
 
-@_accepts()
-def mse(prediction: Any, target: Any) -> Value:
-    """(prediction - target)², averaged over the outputs."""
-    return _mean(_squared_errors(prediction, target))
+def _half_squares(outputs: list[Value], targets: list[Value]) -> list[Value]:
+    return [0.5 * _sum(list(map(_squared_error, outputs, targets)))]
 
 
-@_accepts()
-def half_sse(prediction: Any, target: Any) -> Value:
-    """½ Σ (prediction - target)², whose derivative is simply prediction - target."""
-    squares = _squared_errors(prediction, target)
-    return 0.5 * (squares[0] if len(squares) == 1 else total(squares))
-
-
-@_accepts("labels -1 and 1 (for labels 0 and 1, pass 2*y - 1)", lambda y: abs(y) == 1)
-def hinge(prediction: Any, target: Any) -> Value:
-    """max(0, 1 - label × score), for labels -1 and 1."""
-    pairs = _pairs(prediction, target)
-    refuse_probabilities([score for score, _ in pairs], "hinge", "scores of either sign", "")
-    return _mean([(1 - label * score).relu() for score, label in pairs])
+def _margin(score: Value, label: Value) -> Value:
+    return (1 - label * score).relu()
 
 
 def _surprise(p: Value, y: Value) -> Value:
@@ -94,13 +86,68 @@ def _surprise(p: Value, y: Value) -> Value:
     return -dot([y, 1 - y], [log_yes, log_no])
 
 
+def _written_surprise(p: Value, y: Value) -> Value:
+    return -(y * p.log() + (1 - y) * (1 - p).log())
+
+
+def _written_with_logits(logits: list[Value], targets: list[Value]) -> Sequence[Value]:
+    probabilities = [z.sigmoid() for z in logits]
+    for place, p in enumerate(probabilities, 1):
+        p.label = f"p{place}" if len(logits) > 1 else "p"
+    return _averaged(_written_surprise)(probabilities, targets)
+
+
+def _class_surprise(outputs: list[Value], index: list[Value]) -> list[Value]:
+    logits = below_largest(outputs)
+    return [total([z.exp() for z in logits]).log() - pick(logits, index[0])]
+
+
+def _written_class_surprise(logits: list[Value], index: list[Value]) -> list[Value]:
+    return [-pick(written_softmax(logits), index[0]).log()]
+
+
+# Each loss as it is computed, and as pictures and walkthroughs show it.
+_MSE = Form("mse", _averaged(_squared_error), _averaged(_squared_error))
+_HALF_SSE = Form("half_sse", _half_squares, _half_squares)
+_HINGE = Form("hinge", _averaged(_margin), _averaged(_margin))
+_BINARY = Form("binary_cross_entropy", _averaged(_surprise), _averaged(_written_surprise))
+_WITH_LOGITS = Form(
+    "binary_cross_entropy_with_logits",
+    _averaged(lambda z, y: z.softplus() - y * z),
+    _written_with_logits,
+)
+_CLASSES = Form("cross_entropy", _class_surprise, _written_class_surprise, takes_class=True)
+
+_between_0_and_1 = _accepts("targets from 0 to 1", lambda y: (y >= 0) & (y <= 1))
+
+
+@_accepts()
+def mse(prediction: Any, target: Any) -> Value:
+    """(prediction - target)², averaged over the outputs."""
+    return compute(_MSE, *_vectors(prediction, target))[0]
+
+
+@_accepts()
+def half_sse(prediction: Any, target: Any) -> Value:
+    """½ Σ (prediction - target)², whose derivative is simply prediction - target."""
+    return compute(_HALF_SSE, *_vectors(prediction, target))[0]
+
+
+@_accepts("labels -1 and 1 (for labels 0 and 1, pass 2*y - 1)", lambda y: abs(y) == 1)
+def hinge(prediction: Any, target: Any) -> Value:
+    """max(0, 1 - label × score), for labels -1 and 1."""
+    scores, labels = _vectors(prediction, target)
+    refuse_probabilities(scores, "hinge", "scores of either sign", "")
+    return compute(_HINGE, scores, labels)[0]
+
+
 @_between_0_and_1
 def binary_cross_entropy(prediction: Any, target: Any) -> Value:
     """-(y log p + (1 - y) log(1 - p)) for a probability p, such as a sigmoid's output."""
-    pairs = _pairs(prediction, target)
-    refuse_rectified([p for p, _ in pairs])
+    probabilities, targets = _vectors(prediction, target)
+    refuse_rectified(probabilities)
     try:
-        return _mean([_surprise(p, y) for p, y in pairs])
+        return compute(_BINARY, probabilities, targets)[0]
     except NumericalError as error:
         raise NumericalError(
             f"{error}: binary_cross_entropy needs predictions from 0 to 1, so end the model "
@@ -111,11 +158,9 @@ def binary_cross_entropy(prediction: Any, target: Any) -> Value:
 @_between_0_and_1
 def binary_cross_entropy_with_logits(prediction: Any, target: Any) -> Value:
     """The same for p = sigmoid(z). It simplifies to softplus(z) - y z, which cannot overflow."""
-    pairs, advice = _pairs(prediction, target), ", or use binary_cross_entropy"
-    refuse_probabilities(
-        [z for z, _ in pairs], "binary_cross_entropy_with_logits", "logits", advice
-    )
-    return _mean([z.softplus() - y * z for z, y in pairs])
+    logits, targets = _vectors(prediction, target)
+    refuse_probabilities(logits, _WITH_LOGITS.name, "logits", ", or use binary_cross_entropy")
+    return compute(_WITH_LOGITS, logits, targets)[0]
 
 
 def cross_entropy(prediction: Any, target: Any) -> Value:
@@ -123,8 +168,7 @@ def cross_entropy(prediction: Any, target: Any) -> Value:
     outputs, index = flatten(prediction), flatten(target)
     _check_class_shape(len(outputs), len(index))
     refuse_probabilities(outputs, "cross_entropy", "logits", ", as the loss applies softmax itself")
-    logits = below_largest(outputs)
-    return total([z.exp() for z in logits]).log() - pick(logits, index[0])
+    return compute(_CLASSES, outputs, index)[0]
 
 
 def _check_class_shape(outputs: int, targets: int) -> None:

@@ -113,7 +113,8 @@ def suits_names(snapshot: Snapshot) -> bool:
     results = [node for node in snapshot.nodes if node.rule]
     if any(_outermost(node.value.scope, "gate") for node in results):
         return True
-    if len(results) <= LONG or any(node.value.scope for node in results):
+    is_short = len(results) <= LONG and not snapshot.textbook.results
+    if is_short or any(node.value.scope for node in results):
         return False
     named = [node.labelled for node in results[:-1]]
     return any(named) and not all(named) and len(results) <= MAX_CHOSEN

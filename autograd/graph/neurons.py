@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from stepgrad.autograd.graph.sharing import overlaps
 from stepgrad.autograd.graph.snapshot import Node, Snapshot, slopes
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.value import Value
@@ -101,6 +102,15 @@ def _tell_weights_from_inputs(neurons: list[NeuronCall]) -> None:
     their role gives away, or else on the bias.
     """
     plain = [n for n in neurons if n.weights[0].role == "input"]
+    kernels: set[NeuronCall] = set()  # of a window and a kernel, the window is what moves
+    for is_swapped in (False, True):
+        sides = [(n.inputs, n.weights) if is_swapped else (n.weights, n.inputs) for n in plain]
+        moved = overlaps((tuple(kernel), window) for kernel, window in sides)
+        for n in {plain[at] for pair in moved for at in pair} - kernels:
+            if is_swapped and all(x.role == "input" for x in n.inputs):
+                n.weights, n.inputs = n.inputs, tuple(n.weights)
+            kernels.add(n)
+    plain = [n for n in plain if n not in kernels]
     uses = Counter(x for n in plain for x in (*n.weights, *n.inputs, n.bias))
     sure = [n for n in plain if n.inputs[-1].role != "input" and not _could_be_loss(n)]
     samples = max((uses[n.weights[-1]] for n in sure), default=0)
@@ -210,7 +220,7 @@ def _activated_by(
     """The neuron whose activation `node` is a part of."""
     sources = {owner.get(source) for source in node.inputs if source.rule}
     neuron = sources.pop() if len(sources) == 1 else None
-    if neuron is None:
+    if neuron is None or node.value in snapshot.textbook.made:  # a loss's own sigmoid
         return None
     if _in_layer(node.value.scope):
         return neuron if node.value.scope is neuron.z.value.scope else None

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from stepgrad.autograd import table
 from stepgrad.autograd.backward import chain_rule, topological_order
 from stepgrad.autograd.graph.rounding import Crossing, clear_noise
+from stepgrad.autograd.graph.textbook import Rewriting
 from stepgrad.autograd.machinery.base import Role
 from stepgrad.autograd.notation.numbers import format_number, printable
 from stepgrad.autograd.rule import Rule
@@ -127,6 +128,7 @@ class Snapshot:
     output   the last of them
     node_of  Value -> Node; a + that was folded away maps to the sum that holds it
     folded   how many + nodes were folded away
+    textbook how built-in losses and softmax were rewritten; from there on, `Node.value` is a copy
     """
 
     is_by_name = False
@@ -135,6 +137,8 @@ class Snapshot:
         if not isinstance(output, Value):
             raise TypeError(f"expected one Value, such as a loss, not {type(output).__name__}")
         order = topological_order(output)
+        self.textbook = Rewriting(order if named else [])
+        order = self.textbook.order or order
         inner = _inner_sums(order) if (len(order) > FOLD_ABOVE if fold is None else fold) else set()
         seen = _numbers_seen(order)
         self.nodes: list[Node] = []
@@ -143,6 +147,9 @@ class Snapshot:
         for value in order:
             if value not in inner:
                 self._add(value, seen[value], grads.get(value), inner)
+        shown = self.textbook.stand_in.items()
+        self.node_of |= {value: self.node_of[x] for value, x in shown if x in self.node_of}
+        self.by_operation = self  # which a copy by name keeps
         self.output, self.folded = self.nodes[-1], len(inner)
         if named:  # only what is shown needs names
             clear_noise(self.nodes)

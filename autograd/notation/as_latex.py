@@ -16,6 +16,7 @@ _SIGNS = {
     **{"↓": r"\downarrow ", "↑": r"\uparrow "},
     **{"≤": r"\le ", "≥": r"\ge ", "∧": r"\wedge ", "∨": r"\vee ", "⊕": r"\oplus "},
     **{"¬": r"\neg ", "…": r"\ldots "},
+    **{"⟨": r"\langle ", "⟩": r"\rangle ", "ᵢ": "_{i}"},
     tree.TRANSPOSED: r"{}^{\top}",
     tree.BLANK: r"\underline{\hspace{4em}}",
 }
@@ -71,6 +72,7 @@ def math_latex(math: Math, as_text: Callable[[str], str] = escape) -> str:
             case tree.Name(_, layer):
                 stem, index, place = math.split()
                 name = _word(stem, "textit", as_text) + (f"_{{{index}}}" if index else "") + place
+                layer = "".join(_SIGNS.get(c, c) for c in layer)
                 return f"{{{name}^{{{layer}}}}}" if layer else name
             case tree.Number():
                 return _number(math.digits)

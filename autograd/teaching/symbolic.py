@@ -100,7 +100,7 @@ class _Writer:
             return self.write(node.value)
         if x.rule:
             return operation(x.rule, x, [self._done[part] for part in x.inputs], self.write)
-        if x.role == "constant" and not x.label:
+        if x.role == "constant" and (not x.label or x in self.snapshot.textbook.made):
             return lifted(node.data if node else x.data)
         if node:
             return symbol(node.name)

@@ -155,4 +155,4 @@ def _arrays(walk: Walkthrough) -> list[Array] | None:
     if walk.detail != "layer":
         return None
     blocks = find_blocks(Network(walk.snapshot).batch(walk.sample), walk.snapshot.users)
-    return [array for block in blocks for array in block.parameters]
+    return [array for block in blocks if block is block.uses[0] for array in block.parameters]

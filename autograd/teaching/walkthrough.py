@@ -24,10 +24,11 @@ from stepgrad.autograd.teaching.export.table import Table
 from stepgrad.autograd.teaching.export.terminal import to_text
 from stepgrad.autograd.teaching.heading import heading
 from stepgrad.autograd.teaching.steps.by_layer import layer_steps
-from stepgrad.autograd.teaching.steps.by_neuron import TERMS, count_neuron_steps, neuron_steps
-from stepgrad.autograd.teaching.steps.by_op import count_steps, op_steps
+from stepgrad.autograd.teaching.steps.by_neuron import count_neuron_steps, neuron_steps
+from stepgrad.autograd.teaching.steps.by_op import count_steps, node_names, op_steps
 from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
 from stepgrad.autograd.teaching.steps.forward_mode import Tangents, forward_mode_steps
+from stepgrad.autograd.teaching.steps.losses import TERMS, LossSteps
 from stepgrad.autograd.teaching.steps.rewriting import rewritten
 from stepgrad.autograd.teaching.steps.step import MAX_STEPS, Step, check_length
 from stepgrad.autograd.teaching.steps.trace import trace
@@ -190,7 +191,7 @@ def explain(
     is_formula = (
         not any(x.value.scope for x in snapshot.nodes) and count_steps(snapshot) <= MAX_STEPS
     )
-    if detail is None and sample is None and is_formula:
+    if detail is None and sample is None and is_formula and not _slides_a_kernel(snapshot):
         detail = "op"
     network = Network(snapshot) if detail not in ("op", "named") else None
     detail = detail or _choose_detail(network, sample)
@@ -199,7 +200,9 @@ def explain(
             if sample is not None:
                 raise ValueError('sample= needs a network, and detail="neuron" or detail="layer"')
             check_length(count_steps(snapshot), _ADVICE)
-            steps = list(op_steps(snapshot, say))
+            steps = LossSteps(snapshot, node_names(snapshot), say).added_to(
+                [*op_steps(snapshot, say)]
+            )
         elif detail == "neuron":
             one = network.sample(sample)
             check_length(count_neuron_steps(one), 'use detail="layer"')
@@ -231,6 +234,11 @@ def _refuse_huge(value: Value, detail: str | None) -> None:
         check_length(len(operations), _ADVICE)
 
 
+def _slides_a_kernel(snapshot: Snapshot) -> bool:
+    samples = Network(snapshot).samples if count_steps(snapshot) > 40 else []
+    return any(x.position and len(x.inputs) > 1 for sample in samples for x in sample.layers)
+
+
 def _choose_detail(network: Network | None, sample: int | None) -> str:
     if network is None or not network.samples:
         return "op"
@@ -238,5 +246,7 @@ def _choose_detail(network: Network | None, sample: int | None) -> str:
     is_alone = sample is not None or len(network.samples) == 1
     if len(neurons) < 2 and sample is None and count_steps(network.snapshot) <= 200:
         return "op"
+    if any(layer.step for layer in network.sample(sample).layers):
+        return "layer"  # where a recurrent cell has its one W
     is_small = len(neurons) <= FEW_NEURONS and all(len(x.inputs) < TERMS for x in neurons)
     return "neuron" if is_small and is_alone else "layer"

@@ -95,10 +95,9 @@ class LSTMCell(Cell):
         hidden, memory = (None, None) if state is None else state
         with Scope(self.name, self.kind):
             admit, keep, candidate, show = self._open_gates(x, hidden)
-            memory = [
-                f * c + i * g
-                for f, c, i, g in zip(keep, self._memory(memory), admit, candidate, strict=True)
-            ]
+            terms = zip(keep, self._memory(memory), admit, candidate, strict=True)
+            with Scope(f"{self.name} memory", "memory"):
+                memory = [f * c + i * g for f, c, i, g in terms]
             return [o * c.tanh() for o, c in zip(show, memory, strict=True)], memory
 
 

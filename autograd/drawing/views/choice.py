@@ -158,7 +158,7 @@ class Subject:
                 samples = self.network.batch(self.row)
                 if self.sample is not samples[0]:  # a highlighted one
                     samples = [self.sample]
-                self._note_folding(samples, options)
+                self._note_folding(samples, options, in_columns=True)
                 scene = draw_layers(self.network, samples, self.layer, options, rate)
         except TooLarge as reason:
             advice = "draw a part of it, such as an inner Value or a single term"
@@ -193,17 +193,21 @@ class Subject:
             shown.update(terms)
         return [node for node in self.snapshot.nodes if node in shown]
 
-    def _note_folding(self, samples: list[Sample], options: Options) -> None:
+    def _note_folding(
+        self, samples: list[Sample], options: Options, in_columns: bool = False
+    ) -> None:
         if options.explains and (len(self.snapshot.nodes) > FOLD_ABOVE or not self.is_whole):
             total, rest = len(self.snapshot.node_of), len(self.network.rest)
             options.note(
                 "folded" if rest and not self.layer else "folded_all", total=total, rest=rest
             )
-        self._note_part(samples, options)
+        self._note_part(samples, options, in_columns)
 
-    def _note_part(self, samples: list[Sample], options: Options) -> None:
+    def _note_part(self, samples: list[Sample], options: Options, in_columns: bool = False) -> None:
         count = len(self.network.samples)
-        if len(samples) > 1:
+        if in_columns and any(layer.position for layer in self.layers):
+            options.note("positions")
+        elif len(samples) > 1:
             options.note("columns", count=count)
         elif count > 1:
             options.note("one_sample", row=self.network.samples.index(samples[0]), count=count)

@@ -39,6 +39,7 @@ class Column:
     units: list[Unit] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     activations: list[str] = field(default_factory=list)
+    names: dict[Node, str] = field(default_factory=dict)  # of unlabelled weights
     # The view fills in the rest.
     left: float = 0  # where lines arrive: at the listed weights, or else at the circles
     right: float = 0
@@ -68,6 +69,7 @@ def columns_of(
         fed = [Unit(x, sample.name(x), (x.key,)) for x in new]
         columns[at - 1].units += _abridged(fed, options)
         columns[at].units += _abridged(_units(layer, sample), options)
+        columns[at].names = sample.names
         columns[at].titles.append(options.title(layer))
         if layer.neurons:
             columns[at].activations.append(layer.activation or options.say("linear"))

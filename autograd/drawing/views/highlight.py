@@ -46,6 +46,10 @@ def highlighted(snapshot: Snapshot, highlight: Highlight) -> frozenset[str]:
 
 def _node(snapshot: Snapshot, value: Value) -> Node:
     if value not in snapshot.node_of:
+        # Each snapshot makes a loss's inner nodes anew, at the same places in the order.
+        for node in reversed(snapshot.nodes):
+            if node.value.created == value.created and node.op == value.op:
+                return node
         raise ValueError(f"cannot highlight {value!r}: the output does not depend on it")
     return snapshot.node_of[value]
 

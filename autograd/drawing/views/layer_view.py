@@ -14,13 +14,13 @@ from stepgrad.autograd.drawing.canvas.shapes import arrow, box
 from stepgrad.autograd.drawing.canvas.typeset import typeset
 from stepgrad.autograd.drawing.views.matrices import SIZE, Room, matrix
 from stepgrad.autograd.drawing.views.options import Options, symbols
+from stepgrad.autograd.graph import layer_formulas as laws
 from stepgrad.autograd.graph.blocks import Block, find_blocks
 from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.as_text import math_text
-from stepgrad.autograd.notation.formulas import activation
 from stepgrad.autograd.notation.numbers import format_number, shorten
 
 MAX_BLOCKS = 7  # a deeper network shows its first and last layers
@@ -90,25 +90,21 @@ class _LayerView:
         return matrix(array, "value", room, (self.rate or 0) * (kind == "update"))
 
     def _formulas(self, block: Block, kind: str) -> list[tree.Row]:
-        z, w, b = map(block.name, "ZWB")
-        before, a, has_bias = block.input_name, block.output_name, len(block.parameters) > 1
-        g, of_z, dz = activation(block.layer.activation, 20), tree.Brackets(z), z.gradient
-        if kind == "value":
-            return [
-                tree.row(z, "=", w, " ", before, *("+", b) * has_bias),
-                tree.row(a, "=", *((g, of_z) if block.layer.activation else (z,))),
-            ]
         if kind == "update":
-            learned = [w] + [b] * has_bias
-            return [tree.row(x, ":=", x, "−", tree.Name("α"), " ", x.gradient) for x in learned]
+            return laws.updates(block)
+        if kind == "value":
+            found = [laws.weighted_sums(block).written(), laws.activations(block).written()]
+            if len(block.parts) > 1:
+                stacked = tree.joined(";", [part.array.name for part in block.parts])
+                found.insert(0, tree.row(block.inputs.name, "=", tree.Brackets(stacked, "[]")))
+            return found
         # Where gradients also arrive from elsewhere, this layer gives only a part of the sum.
         gets, passes = ("+=" if also else "=" for also in (block.shared, block.branches))
-        summed = (tree.Function("Σ"), " ") * (len(block.calls) > 1)
+        onward = [part for part in block.parts if part.maker or len(block.parts) == 1]
         return [
-            tree.row(dz, "=", a.gradient, *("⊙", g, "′", of_z) * bool(block.layer.activation)),
-            tree.row(w.gradient, gets, dz, " ", before, tree.TRANSPOSED),
-            *[tree.row(b.gradient, gets, *summed, dz)] * has_bias,
-            tree.row(before.gradient, passes, w, tree.TRANSPOSED, " ", dz),
+            laws.deltas(block, numbers=False).written(),
+            *(law.written(gets) for law in laws.parameter_gradients(block)),
+            *(laws.passed_back(block, part).written(passes) for part in onward),
         ]
 
     def _body(self, block: Block | None, kind: str) -> Group:
@@ -116,6 +112,8 @@ class _LayerView:
             return Group(40, 0)
         layer = block.layer
         title = Group(label(self._title(block, kind), SIZE, bold=True).width, 1)
+        if not layer.neurons and kind == "value" and (formula := laws.Entrywise(block).formula):
+            return stack([title, typeset(tree.row(block.outputs.name, "=", formula), _PEN)])
         if not layer.neurons:
             lines = [self.options.say("operations", count=len(layer.nodes)), symbols(layer)]
             return stack([title, *(label(text, SIZE, style.MUTED) for text in lines)])
@@ -124,6 +122,8 @@ class _LayerView:
         weights, others = self._matrix(w, kind, wide=True), [self._matrix(x, kind) for x in b]
         if kind != "update":
             others.append(self._matrix(block.sums, kind))
+        if kind == "value" and len(block.parts) > 1:  # data that enters here
+            others[:0] = [self._matrix(x.array, kind) for x in block.parts[:1] if not x.maker]
         if self.options.numbers and len(self.blocks) > 2:  # narrower, so that all fit on a slide
             return stack([title, formulas, weights, row(others, 20, top=True)], 9)
         return stack([title, formulas, row([weights, *others], 22, top=True)], 9)
@@ -169,7 +169,7 @@ class _LayerView:
         for at, (block, (left, right)) in enumerate(zip(self.blocks, self.spans, strict=True)):
             if block is None:
                 self.scene.add(Text((left + right) / 2, y, "⋯", 30, style.MUTED))
-            elif kind != "update" or block.layer.neurons:
+            elif kind != "update" or (block.layer.neurons and block is block.uses[0]):
                 self._add_block(block, kind, (left, top, right, bottom), self.bodies[kind][at])
             if kind != "update":
                 self._add_flow(at, kind)
@@ -200,7 +200,9 @@ class _LayerView:
             if feeder := source and self.blocks[source - 1]:
                 ends = (feeder.key(kind), block.key(kind))
                 tail, tip = ends if kind == "value" else ends[::-1]
-                name = feeder.output_name.gradient if kind == "grad" else feeder.output_name
+                name = math_text(
+                    (feeder.outputs.gradient if kind == "grad" else feeder.outputs).name
+                )
                 self.scene.edges.append(
                     (tail, tip, f"{name} {feeder.outputs.shape}", kind == "grad")
                 )
@@ -213,7 +215,7 @@ class _LayerView:
         lines = [title]
         if block.layer.neurons:
             lines += map(math_text, self._formulas(block, kind))
-            lines.append(f"{block.name('W')} {block.parameters[0].shape}")
+            lines.append(f"{math_text(block.parameters[0].name)} {block.parameters[0].shape}")
         self.scene.nodes[block.key(kind)] = lines, "result"
 
     def _add_panel(
@@ -236,10 +238,11 @@ class _LayerView:
             if block is None or not block.layer.neurons:
                 continue
             kept = tree.row(tree.Function(self.options.say("keep")), " ", block.name("Z"))
-            letters = "WB"[: len(block.parameters)]
-            gradients = tree.joined(",", [block.name(x).gradient for x in letters])
+            gradients = tree.joined(",", [x.gradient.name for x in block.parameters])
             for above, below, text in (("value", "grad", kept), ("grad", "update", gradients)):
-                if above in self.rows and below in self.rows:
+                if {above, below} <= self.rows.keys() and (
+                    below == "grad" or block is block.uses[0]
+                ):
                     x, start, end = (left + right) / 2, self.rows[above][1], self.rows[below][0]
                     colour = _COLOURS[above][0]
                     self.scene.add(*arrow([(x, start), (x, end)], colour, dashed=above == "value"))

@@ -115,15 +115,18 @@ class _NeuronView:
         column.radius = 17 if brief else max(30, 5 + max(corners))
         weights = [link.weight for unit in units for link in unit.links if link.weight]
         if len(weights) <= self.most_listed:
-            column.tags = self._tags(weights)
+            column.tags = self._tags(weights, column.names)
         listed = max(len(unit.links) for unit in units) if column.tags else 0
         pitch = max(2 * column.radius + (8 if brief else 22), (TAG + 4) * listed + 18)
         column.height = pitch * (len(units) + sum(unit.after_gap for unit in units))
 
-    def _tags(self, weights: list[Node]) -> dict[Node, Group]:
+    def _tags(self, weights: list[Node], places: dict[Node, str]) -> dict[Node, Group]:
         entries = {weight: self._weight_entries(weight) for weight in weights}
         cell = _cells([entry for each in entries.values() for entry in each], True)
-        names = {w: "" if w.role == "constant" and not w.labelled else w.name for w in weights}
+        names = {
+            w: "" if w.role == "constant" and not w.labelled else places.get(w, w.name)
+            for w in weights
+        }
         width = max((text_width(shorten(name, 14), SIZE) for name in names.values()), default=0)
         return {
             w: row([label(shorten(names[w], 14), SIZE, width=width), *map(cell, entries[w])], 4)

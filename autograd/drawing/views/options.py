@@ -37,9 +37,10 @@ class Options:
 
     def title(self, layer: LayerCall) -> str:
         """The name of a layer: its own, unless that is the usual one or it has none."""
-        if layer.neurons and (usual := re.fullmatch(r"(?:layer)? ?(\d*)", layer.name)):
-            return self.say("layer", number=usual[1] or layer.number)
-        return shorten(layer.name, 24) or symbols(layer)
+        title = shorten(layer.name, 24) or symbols(layer)
+        if layer.neurons and re.fullmatch(r"(?:layer)? ?\d*", layer.name):
+            title = self.say("layer", number=layer.index)
+        return self.say("layer_at_step", layer=title, step=layer.step) if layer.step else title
 
     def note(self, phrase: str, **parts: object) -> None:
         if (note := self.say(phrase, **parts)) not in self.notes:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from stepgrad.autograd.graph.costs import Loss, find_losses, squared_errors
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.neurons import NeuronCall
 from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Operation, Stretch
 from stepgrad.autograd.notation.tree import (
     Equation,
@@ -16,17 +18,27 @@ from stepgrad.autograd.notation.tree import (
     answer,
     derivative,
     equation,
-    joined,
     operand,
     rounded,
     row,
 )
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.by_op import chain_link, forward_equation, local_equation
-from stepgrad.autograd.teaching.steps.networks import from_elsewhere, loss_step, sample_names
+from stepgrad.autograd.teaching.steps.losses import (
+    TERMS,
+    LossSteps,
+    batch_size,
+    free_name,
+    short_sum,
+    slope,
+)
+from stepgrad.autograd.teaching.steps.networks import (
+    from_elsewhere,
+    plain_loss_step,
+    sample_names,
+    winners_note,
+)
 from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_step, sentences
-
-TERMS = 6  # a longer sum is cut short with dots, and a neuron lists no more of its weights
 
 Worked = tuple[Equation, str]  # with its note
 
@@ -35,22 +47,34 @@ def count_neuron_steps(sample: Sample) -> int:
     return 3 + len(sample.inputs) + sum(3 * len(x.neurons) or 2 for x in sample.layers)
 
 
-def neuron_steps(network: Network, sample: Sample, say: Words) -> Iterator[Step]:
-    snapshot, story = network.snapshot, _Story(network, sample, say)
+def neuron_steps(network: Network, sample: Sample, say: Words) -> list[Step]:
+    story = _Story(network, sample, say)
+    steps = list(_steps(story, network, sample, say))
+    return LossSteps(network.snapshot, story.names, say).added_to(steps)
+
+
+def _steps(story: "_Story", network: Network, sample: Sample, say: Words) -> Iterator[Step]:
+    snapshot = network.snapshot
     learned = list(dict.fromkeys(x for layer in sample.layers for x in layer.parameters))
     leaves = [*sample.inputs, *learned]
-    yield given_step(leaves, story.names, say, story.sample_note)
+    yield given_step(
+        [*sample.inputs, *story.targets, *learned], story.names, say, story.sample_note
+    )
     for layer in sample.layers:
         yield from map(story.forward, layer.neurons) if layer.neurons else [story.through(layer)]
     if snapshot.output not in sample.outputs:
-        name, formula = story.names[snapshot.output], story.loss.forward(snapshot.output.data)
-        yield loss_step(snapshot.output, name, formula, say, story.sample_note)
+        name = story.names[snapshot.output]
+        yield plain_loss_step(network, story.written_loss, name, say, story.sample_note)
     for layer in reversed(sample.layers):
         if not layer.neurons:
-            yield story.arrivals(say("between_backward", name=story.title(layer)), layer.outputs)
+            step = story.arrivals(say("between_backward", name=story.title(layer)), layer.outputs)
+            yield replace(
+                step, note=sentences(step.note, winners_note(layer, story.names, say, back=True))
+            )
         for neuron in layer.neurons:
             yield story.delta(neuron)
-            if any(x and x.role != "constant" for x in (*neuron.weights, neuron.bias)):
+            learns = any(x and x.role != "constant" for x in (*neuron.weights, neuron.bias))
+            if learns and story.is_last_use(neuron):
                 yield story.weights(neuron)
     for x in sample.inputs:
         if x.role != "constant":
@@ -58,15 +82,27 @@ def neuron_steps(network: Network, sample: Sample, say: Words) -> Iterator[Step]
     yield gradients_step(snapshot.output, leaves, story.names, say)
 
 
-def _sum(terms: Sequence[Math]) -> Math:
-    return joined("+", terms if len(terms) <= TERMS else [*terms[:3], "⋯", terms[-1]])
-
-
 class _Story:
     def __init__(self, network: Network, sample: Sample, say: Words) -> None:
         self.snapshot, self.say = network.snapshot, say
         self.names = sample_names(self.snapshot, sample)
+        losses = [x for x in find_losses(self.snapshot) if x.predictions[0] in self.names]
+        self.targets = self._targets(losses)
+        self.names |= {y: Name(y.name) for y in self.targets}
         self.loss = Stretch(self.snapshot.output, self.names)
+        # The probabilities have a step of their own, so the loss can be written in them.
+        shown = [x for x in network.rest if x.labelled and x.op in ("truediv", "sigmoid")]
+        has_step = any(x.kind in ("classes", "logits") for x in losses)
+        probabilities = {x: Name(x.name) for x in shown if has_step}
+        self.written_loss = Stretch(self.snapshot.output, probabilities | self.names)
+        if len(network.samples) > 1 and not losses:
+            found = squared_errors(sample.outputs, len(network.samples), self.snapshot)
+            losses = [found] if found else []
+        self.losses = {x: loss for loss in losses if loss.is_only_use for x in loss.predictions}
+        self.uses: dict[tuple[Node | None, ...], list[NeuronCall]] = {}
+        self.across = {n: x for x in sample.layers for n in x.neurons}
+        for neuron in self.across:
+            self.uses.setdefault((*neuron.weights, neuron.bias), []).append(neuron)
         self.inside = {node for layer in sample.layers for node in layer.nodes}
         self.feeds: dict[Node, list[tuple[NeuronCall, int]]] = {}
         for neuron in (neuron for layer in sample.layers for neuron in layer.neurons):
@@ -75,6 +111,18 @@ class _Story:
         place, count = network.samples.index(sample), len(network.samples)
         self.sample_note = say("one_sample_note", sample=place, count=count) if count > 1 else ""
 
+    def _targets(self, losses: Sequence[Loss]) -> list[Node]:
+        """The named leaves that the sample's built-in losses compare its outputs with."""
+        tops = [self.snapshot.textbook.results[x.call] for x in losses if x.call and x.call.targets]
+        stack = [self.snapshot.node_of[top[0]] for top in tops]
+        for node in stack:
+            stack += [x for x in node.inputs if x not in self.names]
+        return [x for x in dict.fromkeys(stack) if x.labelled and not x.rule]
+
+    def is_last_use(self, neuron: NeuronCall) -> bool:
+        """On the way back, of all the neurons that have its weights."""
+        return neuron is self.uses[(*neuron.weights, neuron.bias)][0]
+
     def symbol(self, node: Node) -> Math:
         return operand(self.names.get(node) or Number(node.data))
 
@@ -82,7 +130,7 @@ class _Story:
         return derivative(self.names[self.snapshot.output], self.names[node])
 
     def title(self, layer: LayerCall) -> str:
-        return layer.name or self.say("between")
+        return layer.name or self.say("pooling" if layer.kind == "pool" else "between")
 
     def _step(
         self, title: str, parts: Sequence[Worked], nodes: Sequence[Node], lit: list[str], back: bool
@@ -118,7 +166,7 @@ class _Story:
         result = Marked(
             "value", answer(z.data, by_hand) if len(symbols) <= TERMS else Number(z.data)
         )
-        sides = _sum(symbols), _sum(numbers), result
+        sides = short_sum(symbols), short_sum(numbers), result
         equations = [equation(say("weighted_sum"), self.names[z], *sides, hint=1)]
         if a is not z:
             equations.append(self._activation(neuron))
@@ -140,7 +188,8 @@ class _Story:
 
     def through(self, layer: LayerCall) -> Step:
         title, nodes = self.say("between_forward", name=self.title(layer)), layer.outputs
-        parts = [(self._computed("", x), "") for x in nodes[:TERMS]]
+        note = winners_note(layer, self.names, self.say)
+        parts = [(self._computed("", x), note) for x in nodes[:TERMS]]
         keys = [x.key for x in nodes]
         return replace(self._step(title, parts, nodes, keys, back=False), highlight=keys)
 
@@ -157,11 +206,11 @@ class _Story:
         numbers = [chain_link(Number(up.grad), Number(local)) for up, _, local in links]
         by_hand = sum(rounded(up.grad) * rounded(local) for up, _, local in links)
         if (rest := from_elsewhere(self.snapshot, node, own)) is not None:
-            symbols.append(Name("R"))
+            symbols.append(Name(f"R({math_text(self.names[node])})"))
             numbers.append(operand(Number(rest)))
             by_hand += rounded(rest)
         result = answer(node.grad, by_hand) if len(symbols) <= TERMS else Number(node.grad)
-        sides = _sum(symbols), _sum(numbers), Marked("contribution", result)
+        sides = short_sum(symbols), short_sum(numbers), Marked("contribution", result)
         note = "" if rest is None else self.say("other_uses_note")
         return equation(caption, self.gradient(node), *sides, hint=1), note
 
@@ -172,10 +221,23 @@ class _Story:
             caption = self.say("contributions_add" if len(feeds) > 1 else "chain_rule")
             return self._chain(caption, node, links, {n.links[j] for n, j in feeds})
         feeds_loss = self.inside.isdisjoint(self.snapshot.users[node])
-        formula = self.loss.partial(node, node.grad) if feeds_loss else None
+        formula: Sequence[Math] | None = self._from_loss(node) if feeds_loss else None
         result = Marked("contribution", answer(node.grad) if formula else Number(node.grad))
         caption = self.say("from_loss" if feeds_loss else "gradient")
         return equation(caption, self.gradient(node), *formula or (), result), ""
+
+    def _from_loss(self, node: Node) -> Sequence[Math] | None:
+        loss = self.losses.get(node)
+        if loss and loss.kind in ("classes", "logits"):
+            return LossSteps(self.snapshot, self.names, self.say).shortcut(loss, node)
+        if not loss or not (count := batch_size(loss)):
+            return self.loss.partial(node, node.grad)
+        at = loss.predictions.index(node)
+        y, m = Number(loss.targets[at]), free_name(["M", "N"], self.snapshot)
+        name = self.names[self.targets[at]] if len(self.targets) == len(loss.targets) else y
+        return slope(loss, self.names[node], name, m), slope(
+            loss, Number(node.data), y, Number(count)
+        )
 
     def _with_lines(self, *nodes: Node) -> list[str]:
         return [x.key for x in nodes] + [
@@ -209,13 +271,20 @@ class _Story:
 
     def weights(self, neuron: NeuronCall) -> Step:
         links: dict[Node, list[tuple[Node, Math, float]]] = {}
-        for w, x in zip(neuron.weights, neuron.inputs, strict=True):
-            links.setdefault(w, []).append((neuron.z, self.symbol(x), x.data))
-        if neuron.bias:
-            links.setdefault(neuron.bias, []).append((neuron.z, Number(1), 1.0))
+        uses, layer = self.uses[(*neuron.weights, neuron.bias)], self.across[neuron]
+        for use in uses:
+            for w, x in zip(use.weights, use.inputs, strict=True):
+                links.setdefault(w, []).append((use.z, self.symbol(x), x.data))
+            if use.bias:
+                links.setdefault(use.bias, []).append((use.z, Number(1), 1.0))
         learned = [x for x in links if x.role != "constant"]
         listed = learned if len(learned) <= TERMS else [*learned[: TERMS - 1], learned[-1]]
-        caption, own = self.say("chain_rule"), set(neuron.nodes)
-        parts = [self._chain(caption, x, links[x], own) for x in listed]
+        caption, own = self.say("chain_rule"), {node for use in uses for node in use.nodes}
         title = self.say("neuron_weights", name=self.names[neuron.a])
-        return self._step(title, parts, learned, [neuron.a.key], back=True)
+        if len(uses) > 1:
+            caption = self.say(
+                "over_positions" if layer.position else "over_steps", count=len(uses)
+            )
+            title = self.say("kernel" if layer.position else "sum_over_steps", layer=layer.index)
+        parts = [self._chain(caption, x, links[x], own) for x in listed]
+        return self._step(title, parts, learned, [use.a.key for use in uses], back=True)

@@ -62,8 +62,10 @@ class Paths:
             grad(snapshot.output.value, [wrt])  # raises, naming the operation at fault
 
     def __iter__(self) -> Iterator[Path]:
+        users_own = {copy: x for x, copy in self._snapshot.textbook.stand_in.items()}
         for edges in self._routes.search():
-            nodes = (self._snapshot.output.value, *(edge.source.value for edge in edges))
+            shown = (self._snapshot.output.value, *(edge.source.value for edge in edges))
+            nodes = tuple(users_own.get(value, value) for value in shown)
             yield Path(nodes, tuple(edge.local for edge in edges), product(edges), tuple(edges))
 
     def largest(self, count: int = PRINTED) -> list[Path]:
@@ -194,4 +196,7 @@ def snapshot_with(output: Value, wrt: Value | None) -> Snapshot:
     """A snapshot in which `wrt` has not been folded into a longer sum."""
     snapshot = Snapshot(output)
     node = None if wrt is None else snapshot.node_of.get(wrt)
-    return Snapshot(output, fold=False) if node and node.value is not wrt else snapshot
+    is_folded = (
+        node and wrt is not None and node.value is not snapshot.textbook.stand_in.get(wrt, wrt)
+    )
+    return Snapshot(output, fold=False) if is_folded else snapshot

@@ -35,7 +35,7 @@ from stepgrad.autograd.notation.tree import (
 )
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.rule import Rule
-from stepgrad.autograd.teaching.steps.by_layer import _matrix as matrix_of
+from stepgrad.autograd.teaching.steps.matrix_steps import matrix as matrix_of
 from stepgrad.autograd.teaching.steps.step import LISTED, Step, sentences
 from stepgrad.autograd.value import Value, constant
 

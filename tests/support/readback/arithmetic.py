@@ -52,6 +52,7 @@ FUNCTIONS = {
     "gelu": lambda x: x * erfc(-x / math.sqrt(2)) / 2,
     "where": lambda condition, a, b: np.where(condition > 0, a, b),
     "Σ": lambda *terms: sum(terms),
+    "Σi": None,
 }
 
 
@@ -134,6 +135,8 @@ class Calculator:
         if token == "⟦":
             cells = np.array(self.rows_until("⟧"))
             return Rounded(cells[..., 0], cells[..., 1])
+        if token == "Σi":  # over the outputs, which are the rows
+            return Rounded(*(part.sum(axis=0, keepdims=True) for part in self.signed()))
         function = slope(FUNCTIONS[token]) if self.take("′") else FUNCTIONS[token]
         if self.take("("):
             return apply(function, *self.rows_until(")")[0])
@@ -154,7 +157,7 @@ def tidy(side):
     lowered = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
     side = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^({power[0].translate(lowered)})", side)
     side = re.sub("(?<=[])])[₀-₉₋]+", lambda index: normalize("NFKC", index[0]), side)
-    return side.replace("−", "-").strip()
+    return re.sub("Σ ?[ᵢi]", "Σi", side).replace("−", "-").strip()
 
 
 def readings(side, symbols):
@@ -175,7 +178,7 @@ def readings(side, symbols):
 
 
 def agree(a, b):
-    close = a.value.shape == b.value.shape
+    close = a.value.shape == b.value.shape or a.value.size == b.value.size == 1
     return close and bool(np.all(abs(a.value - b.value) <= 1.1 * (a.error + b.error) + 1e-9))
 
 

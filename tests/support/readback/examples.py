@@ -94,7 +94,8 @@ def network(detail, sizes, activations, samples=1, seed=0, **options):
     for parameter in model.parameters():
         parameter.data = draw.uniform(-1.2, 1.2)
     rows = [[Value(draw.uniform(-2, 2)) for _ in range(sizes[0])] for _ in range(samples)]
-    costs = [nn.half_sse(model(row), [draw.random() for _ in range(sizes[-1])]) for row in rows]
+    targets = [[draw.random() for _ in range(sizes[-1])] for _ in rows]
+    costs = [nn.half_sse(model(row), y) for row, y in zip(rows, targets, strict=True)]
     loss = sum(costs) / samples if samples > 1 else costs[0]
     loss.label = "L"
 
@@ -119,6 +120,8 @@ def network(detail, sizes, activations, samples=1, seed=0, **options):
     for name, grid in grids.items():
         symbols[name] = [[[node.data for node in row] for row in grid]]
         symbols[f"d{name}"] = [[grad(loss, list(row)) for row in grid]]
+    symbols |= {"Y": [np.transpose(targets)], "M": [samples], "loss": [[[x.data for x in costs]]]}
+    symbols |= {f"y{i}": [y] for i, y in enumerate(targets[0], 1)} | {"y": targets[0][:1]}
     if detail == "layer":
         finals = {name: x[0] for name, x in symbols.items() if name[:2] in ("dW", "dB", "dZ")}
     else:

@@ -78,6 +78,7 @@ def _html(element):
 
 _COMMANDS = {
     **{"times": "×", "cdot": "·", "odot": "⊙", "div": "÷", "partial": "∂", "surd": "√"},
+    **{"langle": "⟨", "rangle": "⟩"},
     **{"pi": "π", "sigma": "σ", "Sigma": "Σ", "top": "ᵀ", "cr": ";", "thinspace": " "},
     **{"alpha": "α", "beta": "β", "epsilon": "ε"},
     **dict.fromkeys(["left", "right", "quad", "text", "textit", "ensuremath", "begin", "end"], ""),

@@ -14,7 +14,7 @@ def fraction(above, below):
 def superscript(text):
     if text in ("T", "ᵀ"):
         return "ᵀ"
-    return text if re.fullmatch(r"\[\d+\]", text) else f"^({text})"  # [2] is a layer
+    return text if re.fullmatch(r"(\[\w+\])?(⟨\d+⟩)?", text) else f"^({text})"  # [2] is a layer
 
 
 def matrix(rows, shape):
