@@ -62,7 +62,7 @@ print(f"dE/dw5 by hand {delta1 * h1:.9f}, by backward() {w5.grad:.9f}")
 # crosses a weight to h1, and ends with the slope of h1 and the input i1. Reusing the deltas is what
 # makes backpropagation cheap.
 #
-# The pictures name neurons by layer and place: h1 is `a1[1]`, o2 is `a2[2]`, and so on. The first
+# The pictures name neurons by layer and place: h1 is `a[1]₁`, o2 is `a[2]₂`, and so on. The first
 # one calls the inputs x and the loss J.
 
 # %%

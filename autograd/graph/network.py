@@ -11,6 +11,7 @@ from stepgrad.autograd.graph.neurons import NeuronCall, find_neurons
 from stepgrad.autograd.graph.sharing import overlaps, pooled
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.notation.numbers import printable
+from stepgrad.autograd.notation.tree import entry
 
 
 def at_step(step: int) -> str:
@@ -91,20 +92,20 @@ class Sample:
 
     @cached_property
     def names(self) -> dict[Node, str]:
-        """Names by place for its unlabelled inputs, weights and neurons: x1, z2[1], a2[1]."""
+        """Names by place for its unlabelled inputs, weights and neurons: x1, z[2]₁, a[2]₁."""
         names = {x: f"x{j}" for j, x in enumerate(self.inputs, 1)}
         for layer in self.layers:
             index, mark = layer.index, at_step(layer.step or layer.position)
             if layer.step and layer.neurons:
                 names |= {x: f"x{j}{mark}" for j, x in enumerate(layer.inputs, 1) if not x.rule}
             for i, neuron in enumerate(layer.neurons, 1):
-                learned = {w: f"w{index}[{i},{j}]" for j, w in enumerate(neuron.weights, 1)}
-                learned |= {neuron.bias: f"b{index}[{i}]"} if neuron.bias else {}
+                learned = {w: entry("w", index, i, j) for j, w in enumerate(neuron.weights, 1)}
+                learned |= {neuron.bias: entry("b", index, i)} if neuron.bias else {}
                 names |= {
                     x: n for x, n in learned.items() if x.role != "constant" and x not in names
                 }
-                names[neuron.z] = f"z{index}[{i}]{mark}"
-                names[neuron.a] = f"a{index}[{i}]{mark}"
+                names[neuron.z] = entry("z", index, i) + mark
+                names[neuron.a] = entry("a", index, i) + mark
         names = {node: name for node, name in names.items() if not node.labelled}
         others = (x for layer in self.layers for x in (*layer.parameters, *layer.inputs))
         taken = {*self.labels, *(x.name for x in others if x not in names)}

@@ -18,6 +18,7 @@ from stepgrad.autograd.graph.rounding import Crossing, clear_noise
 from stepgrad.autograd.graph.textbook import Rewriting
 from stepgrad.autograd.machinery.base import Role
 from stepgrad.autograd.notation.numbers import format_number, printable
+from stepgrad.autograd.notation.tree import parameter_name
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
@@ -237,6 +238,7 @@ def _terms(top: Value, inner: set[Value]) -> tuple[tuple[Value, ...], list[float
 
 def name_nodes(nodes: list[Node]) -> None:
     labels = {node: printable(node.value.label) for node in nodes if node.value.label}
+    labels |= {x: parameter_name(text) for x, text in labels.items() if x.role == "parameter"}
     taken, given = set(labels.values()), set()
     counters: dict[str, Iterator[int]] = {}
 

@@ -20,7 +20,7 @@ def math_html(math: Math) -> str:
         case str():
             # The spaces let a long sum break at its signs.
             return f" {escape(math)} " if math in tree.SPACED else _SIGNS.get(math, math)
-        case tree.Name(_, layer):
+        case tree.Name(raised=layer):
             stem, index, place = math.split()
             lowered, raised = index and f"<sub>{index}</sub>", layer and f"<sup>{layer}</sup>"
             start = '<var class="bar">' if tree.unbarred(stem) else "<var>"

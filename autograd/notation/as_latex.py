@@ -69,7 +69,7 @@ def math_latex(math: Math, as_text: Callable[[str], str] = escape) -> str:
                 return f"_{{{unicodedata.normalize('NFKC', math).replace('−', '-')}}}"
             case str():
                 return _SIGNS.get(math, math)
-            case tree.Name(_, layer):
+            case tree.Name(raised=layer):
                 stem, index, place = math.split()
                 name = _word(stem, "textit", as_text) + (f"_{{{index}}}" if index else "") + place
                 layer = "".join(_SIGNS.get(c, c) for c in layer)

@@ -14,6 +14,23 @@ from stepgrad.autograd.notation.numbers import format_number
 
 Part = Literal["value", "upstream", "local", "contribution", "partial", "result"]
 
+_LOWERED, _LEVEL = (
+    str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"),
+    str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789"),
+)
+_ENTRY = re.compile(r"(d?[^\W\d_][\u0304\u0307]?)(\[[a-z0-9]+\])([₀-₉,]+)((?:⟨[0-9]+⟩)?)")
+
+
+def entry(letter: str, layer: str, *places: object) -> str:
+    """w[2]₃,₁ is an entry of W[2]: a layer's index is in brackets wherever it appears."""
+    return f"{letter}[{layer}]{','.join(map(str, places)).translate(_LOWERED)}"
+
+
+def parameter_name(label: str) -> str:
+    """A layer labels its weights as one types them, w2[3,1]; they are shown as entries."""
+    match = re.fullmatch(r"([wb])([a-z]?[0-9]+|[a-z])\[([0-9,]+)\]", label)
+    return entry(*match.groups()) if match else label
+
 
 @dataclass(frozen=True)
 class Name:
@@ -30,8 +47,15 @@ class Name:
         """The short way to write the gradient of a matrix: dW[2]."""
         return Gradient(f"d{self.text}", self.layer, variable=self)
 
+    @property
+    def raised(self) -> str:
+        """What is typeset above the line: its layer, and its step in time."""
+        return match[2] + match[4] if (match := _ENTRY.fullmatch(self.text)) else self.layer
+
     def split(self) -> tuple[str, str, str]:
-        """`w1[2,3]` is typeset as an italic w, the subscript 1, and an upright [2,3]."""
+        """`y1[2]` is typeset as an italic y, the subscript 1, and an upright [2]."""
+        if match := _ENTRY.fullmatch(self.text):
+            return match[1], match[3].translate(_LEVEL), ""
         if match := re.fullmatch(r"(δ)_([A-Za-z0-9]+)", self.text):
             return match[1], match[2], ""
         match = re.fullmatch(r"([^\W\d_][\u0304\u0307]?)([0-9]*)((?:\[[0-9,]+\])?)", self.text)

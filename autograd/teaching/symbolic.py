@@ -25,6 +25,7 @@ from stepgrad.autograd.derivatives.simplifying import Simplifier
 from stepgrad.autograd.derivatives.tidying import tidied
 from stepgrad.autograd.graph.snapshot import Snapshot
 from stepgrad.autograd.notation.numbers import printable
+from stepgrad.autograd.notation.tree import parameter_name
 from stepgrad.autograd.value import Value
 
 MAX_PARTS = 1000  # of a formula, written out
@@ -103,7 +104,7 @@ class _Writer:
         if x.role == "constant" and (not x.label or x in self.snapshot.textbook.made):
             return lifted(node.data if node else x.data)
         if node:
-            return symbol(node.name)
+            return symbol(x.label if parameter_name(x.label) == node.name else node.name)
         stem = name = printable(x.label) or "x"
         for number in range(2, len(self._taken) + 3):
             name = f"{stem}#{number}" if name in self._taken else name

@@ -235,7 +235,7 @@ def _refuse_huge(value: Value, detail: str | None) -> None:
 
 
 def _slides_a_kernel(snapshot: Snapshot) -> bool:
-    samples = Network(snapshot).samples if count_steps(snapshot) > 40 else []
+    samples = Network(snapshot).samples if count_steps(snapshot) > 24 else []
     return any(x.position and len(x.inputs) > 1 for sample in samples for x in sample.layers)
 
 

@@ -18,7 +18,7 @@ def _inline(math: Math) -> str | None:
     match math:
         case str() if math != tree.BLANK:
             return f" {math} " if math in tree.SPACED else _SIGNS.get(math, math)
-        case tree.Name(_, layer):
+        case tree.Name(raised=layer):
             stem, index, place = math.split()
             stem = marked(ITALIC if max(stem, default="") < "\u2e80" else UPRIGHT, stem)  # Chinese
             return stem + marked(LOWERED, index) + place + marked(RAISED, layer)

@@ -74,6 +74,9 @@ def columns_of(
         if layer.neurons:
             columns[at].activations.append(layer.activation or options.say("linear"))
         depth |= dict.fromkeys(new, at - 1) | dict.fromkeys(layer.outputs, at)
+    for column in columns * any(layer.position for layer in layers):
+        for place, unit in enumerate(column.units, 1):  # the windows' inputs are one image
+            unit.place = place
     if len(layers) == len(sample.layers) and network.loss:
         columns.append(Column([_loss(network, sample)], [options.say("loss")]))
     return [column for column in columns if column.units]

@@ -68,6 +68,8 @@ class _LayerView:
             self.room = self.narrow
         elif len(places) == 1:
             self.room, self.narrow = Room(16, 16), Room(16, 2)
+        if len(places) < 4 and blocks[0].layer.position:  # so that the winner can be seen
+            self.narrow = self.room
         kinds = ["value"] * options.forward + ["grad"] * options.backward
         kinds += ["update"] * (rate is not None)
         self.bodies = {kind: [self._body(b, kind) for b in self.blocks] for kind in kinds}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import fsum, isclose
+from operator import sub
 
 from stepgrad.autograd.graph.blocks import Block
 from stepgrad.autograd.graph.costs import Loss, find_losses, squared_errors
@@ -132,6 +133,7 @@ class Cost:
         numbers = None
         if loss.kind not in ("hinge", "binary") and is_whole(a) and not repeats:
             front = front_of(loss, self.m and Number(self.count))
-            scaled = (front, "×") if front else ()
-            numbers = row(*scaled, matrix(a), "−", *scaled, matrix(y))
+            gaps = [list(map(sub, *rows)) for rows in zip(a.rows, y.rows, strict=True)]
+            numbers = row(matrix(a), "−", matrix(y))
+            numbers = row(front, "×", matrix(Array("", gaps))) if front else numbers
         return result, equation("", result.name, symbols, numbers, end, hint=1, repeats=repeats)

@@ -165,7 +165,7 @@ def test_a_slide_is_read_by_position_and_not_by_the_order_of_drawing(tmp_path):
         ("formula", r">(value|grad)<", lambda x: ">grad<" if x[1] == "value" else ">value<"),
         ("by neuron", r">-(\d)", r">\1"),
         ("by neuron", r">d([az])<", lambda x: ">da<" if x[1] == "z" else ">dz<"),
-        ("by neuron", r"w1\[(\d),(\d)\]", r"w1[\2,\1]"),
+        ("by neuron", r"w\[1\](.),(.)", r"w[1]\2,\1"),
         (BATCH, r"T</tspan>", "1</tspan>"),
         (BATCH, "Σ ", ""),
         (BATCH, r">-(\d)", r">\1"),

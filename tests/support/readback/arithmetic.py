@@ -154,6 +154,12 @@ class Calculator:
 
 
 def tidy(side):
+    # An entry of a layer is w[2]₃,₁ as text, and w3,1[2] when typeset. Its label is w2[3,1].
+    side = re.sub(r"(?<=[wbzaδ\u0304])(\d+(?:,\d+)?)\[(\d+)\]", r"\2[\1]", side)
+    level = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
+    side = re.sub(
+        r"\[(\d+)\]([₀-₉]+(?:,[₀-₉]+)?)", lambda x: f"{x[1]}[{x[2].translate(level)}]", side
+    )
     lowered = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
     side = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^({power[0].translate(lowered)})", side)
     side = re.sub("(?<=[])])[₀-₉₋]+", lambda index: normalize("NFKC", index[0]), side)

@@ -139,8 +139,8 @@ def test_where_is_shown_as_written(detail):
 def test_the_product_of_two_outputs_is_shown_as_a_product():
     first, second = nn.MLP(2, [2, 2], "tanh", seed=0)([1, 2])
     shown = str(explain(first * second))
-    assert "= a2[1]·a2[2] =" in shown
-    assert "∂out/∂a2[1] = a2[2] =" in shown
+    assert "= a[2]₁·a[2]₂ =" in shown
+    assert "∂out/∂a[2]₁ = a[2]₂ =" in shown
 
 
 @pytest.mark.parametrize("detail", ["op", "named"])

@@ -54,8 +54,8 @@ def test_the_worked_example_by_neuron():
     assert walk.detail == "neuron"
     assert numbers(walk)["dw1"] == pytest.approx(0.0004385677344743467, rel=1e-12)
     assert numbers(walk)["dw8"] == pytest.approx(-0.02274024221597822, rel=1e-12)
-    assert "∂E/∂a2[1] = a2[1] − 0.01" in str(walk)
-    assert "∂E/∂a1[1] = ∂E/∂z2[1] × w5 + ∂E/∂z2[2] × w7" in str(walk)
+    assert "∂E/∂a[2]₁ = a[2]₁ − 0.01" in str(walk)
+    assert "∂E/∂a[1]₁ = ∂E/∂z[2]₁ × w5 + ∂E/∂z[2]₂ × w7" in str(walk)
 
 
 def by_hand(x):

@@ -17,7 +17,7 @@ def test_the_two_paths_to_w1():
     text = str(found)
     assert "0.7414 × 0.1868 × 0.4 × 0.2413 × 0.05" in text
     assert "(-0.2171) × 0.1755 × 0.5 × 0.2413 × 0.05" in text
-    assert "∂E/∂a2[1] × ∂a2[1]/∂z2[1] × ∂z2[1]/∂a1[1] × ∂a1[1]/∂z1[1] × ∂z1[1]/∂w1" in text
+    assert "∂E/∂a[2]₁ × ∂a[2]₁/∂z[2]₁ × ∂z[2]₁/∂a[1]₁ × ∂a[1]₁/∂z[1]₁ × ∂z[1]₁/∂w1" in text
     assert check_arithmetic([found.step()]) == 3
     assert weights[0].grad == 0
 
