@@ -8,7 +8,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from stepgrad import Value, dot, explain, nn, paths, total
+from stepgrad import Value, constant, dot, explain, nn, paths, symbolic, total
 
 
 def formula(steps):
@@ -41,6 +41,18 @@ def training(sizes, samples, steps):
 def forward_mode(steps):
     output = formula(steps)
     return explain(output, mode="forward", wrt=output.inputs[0].inputs[0].inputs[0])
+
+
+def logistic(samples):
+    """A loss with three named nodes for each sample, and its weights."""
+    w, b, losses = Value(0.5, "w"), Value(0.1, "b"), []
+    for i in range(samples):
+        x, y = constant(i / samples, f"x{i}"), constant(i % 2, f"y{i}")
+        z = w * x + b
+        a = z.sigmoid()
+        losses.append(-(y * a.log() + (1 - y) * (1 - a).log()))
+        z.label, a.label, losses[-1].label = f"z{i}", f"a{i}", f"L{i}"
+    return total(losses), [w, b]
 
 
 def diamonds(count):
@@ -100,6 +112,16 @@ def main(folder):
         for ending in endings:
             [file], seconds = timed(lambda m=make, e=ending: m().save(folder / f"walk.{e}"))
             row(name, ending, seconds, round(file.stat().st_size / 1000))
+
+    table("Logistic regression", "By name, as text (s)", "`symbolic` (s)")
+    for name, samples in (
+        ("1 sample, with SymPy's import", 1),
+        ("3 samples", 3),
+        ("30 samples", 30),
+    ):
+        loss, weights = logistic(samples)
+        named = timed(lambda loss=loss: str(explain(loss, detail="named")))[1]
+        row(name, named, timed(partial(symbolic, loss, weights))[1])
 
     table("Paths", "Nodes", "Count and total (s)", "Printing (s)")
     for count in (2_000, 20_000):

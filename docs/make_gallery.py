@@ -37,6 +37,20 @@ ENTRIES = [
     ("The same in Chinese", "walkthrough.zh.gif", 'explain(out, lang="zh")'),
     ("A graph, with the paths to one Value", "graph.png", "draw(out * w, highlight=w)"),
     (
+        "Logistic regression, by name",
+        "named.png",
+        """
+        from stepgrad import constant
+
+        x, y = constant(2, "x"), constant(1, "y")
+        z = Value(0.5, "w") * x + Value(0.1, "b")
+        a = z.sigmoid()
+        loss = -(y * a.log() + (1 - y) * (1 - a).log())
+        z.label, a.label, loss.label = "z", "a", "L"
+        draw(loss, detail="named")
+        """,
+    ),
+    (
         "Forward mode",
         "tangents.png",
         """

@@ -142,7 +142,10 @@ def product_of(number: Fraction, factors: Factors) -> Expression:
 
 
 def _rank(x: Expression) -> int:
-    return 0 if x.op == "number" else 1 if x.op == "symbol" else 3 if x.is_fixed else 2
+    """πx, but x·ln(2)."""
+    if x.is_fixed:
+        return 0 if x.number == math.pi else 3
+    return 1 if x.op == "symbol" else 2
 
 
 def _multiplied(number: float, factors: list[Expression]) -> Expression:

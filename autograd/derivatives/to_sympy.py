@@ -27,6 +27,8 @@ MAX_NESTED_CHOICES = 3  # in one comparison; each doubles its cases
 _PLAIN = (*SUMS, table.mul, table.truediv, table.neg, table.total)
 _CONSTANTS = {
     math.pi: sympy.pi,
+    math.log(2): sympy.log(2),
+    math.log(10): sympy.log(10),
     math.sqrt(2): sympy.sqrt(2),
     math.sqrt(2 * math.pi): sympy.sqrt(2 * sympy.pi),
     2 / math.sqrt(math.pi): 2 / sympy.sqrt(sympy.pi),

@@ -58,7 +58,7 @@ def clear_noise(nodes: Sequence[Node]) -> None:
 
     Where noise has crossed a kink, the derivatives stay those of `backward()`.
     """
-    if len(nodes) > MAX_NODES:
+    if len(nodes) > MAX_NODES or not _may_hold_noise(nodes):
         return
     errors: dict[Value, float] = {}
     for node in nodes:
@@ -75,6 +75,20 @@ def clear_noise(nodes: Sequence[Node]) -> None:
             for edge in node.edges:
                 if edge.is_open:
                     terms.setdefault(edge.source, []).append(node.grad * edge.local)
+
+
+def _may_hold_noise(nodes: Sequence[Node]) -> bool:
+    """A quick look, which spares most networks the work on each of their edges."""
+    sizes = [abs(x) for node in nodes for x in (node.data, node.grad) if x]
+    largest = max(1.0, *sizes)
+    if min(sizes) < TINY * largest * largest:
+        return True
+    return any(
+        (node.rule.kinks and len(node.inputs) > 1)
+        or (len(node.inputs) < 3 and any(0 < abs(x) < TINY for x in node.value.local_grads))
+        for node in nodes
+        if node.rule
+    )
 
 
 def _own_error(number: float) -> float:

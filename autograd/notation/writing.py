@@ -30,6 +30,7 @@ from stepgrad.autograd.rule import Rule
 LOGIC, COMPARISON, SUM, NEGATION, PRODUCT, POWER, ATOM = range(7)  # how tightly a term holds
 KNOWN_NUMBERS: dict[float, Math] = {
     math.pi: "π",
+    **{math.log(n): row(Function("ln"), Brackets(Number(n))) for n in (2, 10)},
     math.sqrt(2): row("√", "2"),
     math.sqrt(2 * math.pi): row("√", Brackets(row("2", "π"))),
     -2 / math.sqrt(math.pi): row(MINUS, Fraction("2", row("√", "π"))),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from stepgrad.autograd import table
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.derivatives.expressions import (
     DEEPEST,
@@ -41,6 +42,8 @@ def gradient_formulas(
             "a branch of where() was given as a function and never ran, so it has no formula; "
             "give it as a Value, or start from numbers that take that branch"
         )
+    if any(x.op is table.truediv and x.parts[1] is ZERO for x in in_order(top)):
+        raise NoFormula("this formula divides by 0")
     found, simplify = derivatives(top), Simplifier()
     plain = [require_short(found.get(x, ZERO)) for x in by]
     names = names or {}

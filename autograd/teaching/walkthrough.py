@@ -29,6 +29,7 @@ from stepgrad.autograd.teaching.steps.by_op import count_steps, node_names, op_s
 from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
 from stepgrad.autograd.teaching.steps.forward_mode import Tangents, forward_mode_steps
 from stepgrad.autograd.teaching.steps.losses import TERMS, LossSteps
+from stepgrad.autograd.teaching.steps.noise import with_noise_notes
 from stepgrad.autograd.teaching.steps.rewriting import rewritten
 from stepgrad.autograd.teaching.steps.step import MAX_STEPS, Step, check_length
 from stepgrad.autograd.teaching.steps.trace import trace
@@ -210,7 +211,7 @@ def explain(
         else:
             batch = network.batch(sample)
             check_length(3 + 5 * len(batch[0].layers), "explain a part of it")
-            steps = list(layer_steps(network, batch, say))
+            steps = with_noise_notes(layer_steps(network, batch, say), snapshot, say)
         if wrt is not None:
             steps.append(Paths(snapshot, wrt, say).step())
         return Walkthrough(snapshot, steps, detail, sample, say)

@@ -46,7 +46,8 @@ def op_steps(snapshot: Snapshot, say: Words) -> Iterator[Step]:
     leaves = [node for node in snapshot.nodes if not node.rule]
     operations = {node: Operation(node, names) for node in snapshot.nodes if node.rule}
 
-    yield given_step(leaves, names, say)
+    if any(leaf in names for leaf in leaves):
+        yield given_step(leaves, names, say)
     for node, operation in operations.items():
         yield Step(
             "forward",
@@ -73,7 +74,8 @@ def op_steps(snapshot: Snapshot, say: Words) -> Iterator[Step]:
         for source, edges in node.edges_from.items():
             if source.role != "constant":
                 yield backward.step(edges)
-    yield gradients_step(output, leaves, names, say)
+    if any(leaf.role != "constant" for leaf in leaves):
+        yield gradients_step(output, leaves, names, say)
 
 
 def _gate_caption(node: Node, say: Words) -> str:

@@ -1,11 +1,27 @@
 """What a step says where rounding noise has made `backward()` differ from paper."""
 
-from stepgrad.autograd.graph.snapshot import Edge
+from collections.abc import Iterable
+from dataclasses import replace
+
+from stepgrad.autograd.graph.snapshot import Edge, Snapshot
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Operation
 from stepgrad.autograd.notation.numbers import format_number
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.notation.writing import written
+from stepgrad.autograd.teaching.steps.step import Step, sentences
+
+
+def with_noise_notes(steps: Iterable[Step], snapshot: Snapshot, say: Words) -> list[Step]:
+    """For steps that take many nodes at once: a note where the first such gradient is found."""
+    edges = {e.source.grad_key: e for x in snapshot.nodes if x.crossing for e in x.edges[:1]}
+
+    def noted(step: Step) -> Step:
+        edge = next((edges[key] for key in step.settles if key in edges), None)
+        note = noise_note(Operation(edge.target, {}), say, edge) if edge else ""
+        return replace(step, note=sentences(step.note, note)) if note else step
+
+    return list(map(noted, steps))
 
 
 def noise_note(operation: Operation, say: Words, edge: Edge | None = None) -> str:

@@ -189,3 +189,17 @@ def test_noise_across_a_kink_gives_both_answers(formula, paper, floats, detail):
 def test_what_paper_leaves_undefined_is_called_noise():
     assert "is undefined here" in text("1/(x*3 - 0.3)", x=0.1)
     assert "is infinite here" in text("tan(x)", x="pi/2")
+
+
+@pytest.mark.parametrize("detail", ["neuron", "layer"])
+def test_a_network_tells_of_noise_across_a_kink_too(detail):
+    model = nn.MLP(1, [2, 1], "relu", seed=0)
+    first = model.layers[0].neurons[0]
+    first.w[0].data, first.b.data = 0.1, -0.3
+    shown = str(explain(nn.mse(model([3]), 1), detail=detail))
+    assert "so backward() gives 1." in shown
+    assert shown.count("e-17") == shown.count("misses the kink")
+
+
+def test_constants_alone_give_no_empty_step():
+    assert all(step.equations for step in explain(sg.constant(2).sin()).steps)

@@ -60,6 +60,7 @@ def test_a_gradient_is_pending_then_partial_then_final():
         (lambda x: x**-1, 2, "= -1/x² ="),
         (lambda x: 3 / x, -2, "= -3/x² = -3/(-2)² = -0.75"),
         (lambda x: 2**x, 3, "∂y/∂x = 2^x·ln(2) = y·ln(2) ="),
+        (stepgrad.log2, 3, "∂y/∂x = 1/(x·ln(2)) ="),
         (stepgrad.exp, 1, "∂y/∂x = exp(x) = y ="),
         (stepgrad.tanh, 25, "= 1 − y² = sech²(x) = sech²(25) = 7.715e-22"),
         (lambda x: x * x, 3, "∂y/∂x = 2x = 2 × 3 = 6"),
