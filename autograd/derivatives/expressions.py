@@ -211,7 +211,7 @@ def _as_number(x: Expression | float) -> Expression:
 
 def derivatives(top: Expression, safe: bool = False) -> dict[Expression, Expression]:
     """d top / d each symbol in it, untidied: the backward pass, on formulas."""
-    if top.number is None and any(getattr(x.op, "switches", False) for x in in_order(top)):
+    if top.number is None and _can_switch(top):
         symbols = [x for x in in_order(top) if x.op == "symbol"]
         return {x: _through_branches(top, x) for x in symbols}
     # Each term has the route to it from the top, so that a sum comes out in the order written.
@@ -232,6 +232,10 @@ def derivatives(top: Expression, safe: bool = False) -> dict[Expression, Express
     return found
 
 
+def _can_switch(top: Expression) -> bool:
+    return any(getattr(x.op, "switches", False) for x in in_order(top))
+
+
 def _through_branches(top: Expression, by: Expression) -> Expression:
     """From `by` upwards, which keeps each branch's derivative inside its `where`.
 
@@ -245,7 +249,10 @@ def _through_branches(top: Expression, by: Expression) -> Expression:
             branches = (slopes.get(x, ZERO) for x in each.parts[1:])
             slopes[each] = applied(each.op, each.parts[0], *branches)
         else:
-            pairs = zip(each.parts, local_derivatives(each), strict=True)
+            locals_ = local_derivatives(each)
+            if each.op is table.power and _can_switch(each.parts[0]):  # 0ⁿ is 0 for every n > 0
+                locals_[1] = (each.parts[0] > 0).select_branch(locals_[1], 0)
+            pairs = zip(each.parts, locals_, strict=True)
             terms = [_times_inside(local, slopes[x]) for x, local in pairs if x in slopes]
             slopes[each] = applied(table.total, *terms) if len(terms) > 1 else terms[0]
         require_short(slopes[each])

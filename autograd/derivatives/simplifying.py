@@ -65,10 +65,12 @@ class Simplifier:
             names = sorted(useful, key=lambda name: name not in unknowns)[:3]
             algebra = _Algebra([*dict.fromkeys([*unknowns, *names])])
             quotient = algebra.read(x)
-            best = self._written(algebra, quotient)
+            best, below = self._written(algebra, quotient), quotient.denom
             for name in names:
                 calls = {each for each in _unknowns(useful[name]) if each.parts}
                 for other in algebra.using(quotient, name, useful[name]):
+                    if below % other.denom:  # a new denominator could be 0 where `x` is defined
+                        continue
                     found = self._written(algebra, other)
                     # A name beside a part of its own definition would only puzzle.
                     if weight(found) < weight(best) and calls.isdisjoint(_unknowns(found)):

@@ -81,6 +81,7 @@ def test_a_huge_power_is_not_worked_out():
 
 def test_a_branch_that_is_switched_off_may_be_undefined():
     check(lambda x: x.relu().sqrt(), [4], [-1])
+    check(lambda x, y: x.relu() ** y, [4, 1.5], [-1, 2.5])
     check(lambda x: where(x > 0, lambda: x.sqrt(), 0), [4], [-1], [0])
 
 

@@ -63,6 +63,11 @@ def test_softmax_spelled_out_comes_to_p_minus_y(capsys):
     assert all(f"∂L/∂z{i} = p{i} − y{i} =" in shown for i in range(3))
 
 
+def test_simplifying_brings_in_no_division_by_zero():
+    shown = text("y = sigmoid(u*u)*u*u", "named", u=0)
+    assert "/" not in shown.partition("∂y/∂u = ")[2].partition("\n")[0]
+
+
 def test_only_a_long_formula_with_names_goes_by_name():
     assert explain(parse("u = a*b; u + sin(u)", {"a": 1, "b": 2}).output).detail == "op"
     assert explain(parse("+".join(["sin(x)"] * 9), {"x": 1}).output).detail == "op"
