@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import inspect
 import math
+import operator
+from functools import partial
 from typing import Any
 
 import sympy
@@ -25,6 +27,7 @@ from stepgrad.autograd.rule import Rule
 
 MAX_NESTED_CHOICES = 3  # in one comparison; each doubles its cases
 _PLAIN = (*SUMS, table.mul, table.truediv, table.neg, table.total)
+_LOGIC = ("and", "or", "xor", "not")
 _CONSTANTS = {
     math.pi: sympy.pi,
     math.log(2): sympy.log(2),
@@ -33,18 +36,21 @@ _CONSTANTS = {
     math.sqrt(2 * math.pi): sympy.sqrt(2 * sympy.pi),
     2 / math.sqrt(math.pi): 2 / sympy.sqrt(sympy.pi),
 }
+_ARITHMETIC: dict[Rule | str, Any] = {
+    **{table.add: sympy.Add, table.total: sympy.Add, table.mul: sympy.Mul, table.power: sympy.Pow},
+    **{table.sub: operator.sub, table.truediv: operator.truediv, table.neg: operator.neg},
+}
+# Each of these takes `evaluate`.
 _OWN: dict[str, Any] = {
-    **{"add": sympy.Add, "total": sympy.Add, "mul": sympy.Mul, "pow": sympy.Pow},
-    **{"sub": lambda a, b: a - b, "truediv": lambda a, b: a / b, "neg": lambda x: -x},
     **{"<": sympy.Lt, "≤": sympy.Le, ">": sympy.Gt, "≥": sympy.Ge},
     **{"and": sympy.And, "or": sympy.Or, "xor": sympy.Xor, "not": sympy.Not},
     **{"abs": sympy.Abs, "maximum": sympy.Max, "minimum": sympy.Min},
-    "relu": lambda x: sympy.Max(0, x),
-    "where": lambda test, a, b: sympy.Piecewise((a, test), (b, True)),
-    "expm1": lambda x: sympy.exp(x) - 1,
-    "log1p": lambda x: sympy.log(1 + x),
-    "log2": lambda x: sympy.log(x) / sympy.log(2),
-    "log10": lambda x: sympy.log(x) / sympy.log(10),
+    "relu": partial(sympy.Max, 0),
+    "where": lambda test, a, b, **how: sympy.Piecewise((a, test), (b, True), **how),
+    "expm1": lambda x, **how: sympy.exp(x, **how) - 1,
+    "log1p": lambda x, **how: sympy.log(1 + x, **how),
+    "log2": lambda x, **how: sympy.log(x, **how) / sympy.log(2),
+    "log10": lambda x, **how: sympy.log(x, **how) / sympy.log(10),
 }
 
 
@@ -64,9 +70,11 @@ def to_sympy(x: Expression) -> Any:
         # It would work out 2 to the power of a whole 10⁹ in full.
         if part.op is table.power and abs(part.parts[1].number or 0) > (HIGHEST if is_quick else 4):
             inputs[1] = sympy.Float(part.parts[1].number)
-        function = _OWN[part.op] if isinstance(part.op, str) else _counterpart(part.op)
-        with sympy.evaluate(is_quick):
-            done[part] = function(*inputs)
+        if part.op in _ARITHMETIC:
+            done[part] = _ARITHMETIC[part.op](*inputs)
+        else:
+            function = _OWN[part.op] if isinstance(part.op, str) else _counterpart(part.op)
+            done[part] = function(*inputs, evaluate=is_quick or part.op in _LOGIC)
     return done[top]
 
 
@@ -119,7 +127,7 @@ def _counterpart(rule: Rule) -> Any:
     name = rule.name if BUILT_IN.get(rule.name) is rule else ""
     is_from_math = getattr(rule.textbook_forward, "__module__", "") == "math"
     found = getattr(sympy, rule.textbook_forward.__name__, None) if is_from_math else None
-    return _OWN.get(name, found)
+    return _ARITHMETIC.get(rule) or _OWN.get(name, found)
 
 
 def _number(x: Expression) -> Any:

@@ -168,3 +168,10 @@ def test_the_command_refuses_in_one_line(words, cause, capsys):
     error = capsys.readouterr().err
     assert cause in error
     assert error.count("\n") == 1
+
+
+def test_deep_formulas_print_as_they_are():
+    x, y = Value(0.5, "x"), Value(-0.7, "y")
+    output = (y / x.tan().elu().silu().sigmoid()).silu().silu()
+    printed = [sympy.sympify(str(formula)) for formula in symbolic(output, [x, y])]
+    assert [at(f, x=0.5, y=-0.7) for f in printed] == pytest.approx(grad(output, [x, y]))
