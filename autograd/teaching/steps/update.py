@@ -98,9 +98,19 @@ class _AsWritten(Mode):
 class _Kept(Name):
     """m_w, which an optimiser keeps for w, is typeset with w as its subscript."""
 
+    @property
+    def raised(self) -> str:
+        return Name(self.text[2:], self.layer).raised if self._is_plain else self.layer
+
+    @property
+    def _is_plain(self) -> bool:
+        """No printer escapes a subscript."""
+        stem = Name(self.text[2:]).split()[0]
+        return self.text[1] == "_" and bool(re.fullmatch("[A-Za-z0-9]+", stem))
+
     def split(self) -> tuple[str, str, str]:
-        match = re.fullmatch(r"([A-Za-z])_([A-Za-z0-9]+)((?:\[[0-9,]+\])?)", self.text)
-        return (match[1], match[2], match[3]) if match else super().split()
+        stem, index, place = Name(self.text[2:]).split()
+        return (self.text[0], stem + index, place) if self._is_plain else (self.text, "", "")
 
 
 def _shown(move: Move, place: int) -> float:
