@@ -116,10 +116,6 @@ class Sample:
             taken.add(name)
         return names
 
-    @property
-    def shares_weights(self) -> bool:
-        return any(layer.step or layer.position for layer in self.layers)
-
     def name(self, node: Node) -> str:
         return self.names.get(node, node.name)
 

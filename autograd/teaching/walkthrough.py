@@ -192,7 +192,7 @@ def explain(
     is_formula = (
         not any(x.value.scope for x in snapshot.nodes) and count_steps(snapshot) <= MAX_STEPS
     )
-    if detail is None and sample is None and is_formula and not _slides_a_kernel(snapshot):
+    if detail is None and sample is None and is_formula and not _shares_weights(snapshot):
         detail = "op"
     network = Network(snapshot) if detail not in ("op", "named") else None
     detail = detail or _choose_detail(network, sample)
@@ -235,9 +235,11 @@ def _refuse_huge(value: Value, detail: str | None) -> None:
         check_length(len(operations), _ADVICE)
 
 
-def _slides_a_kernel(snapshot: Snapshot) -> bool:
+def _shares_weights(snapshot: Snapshot) -> bool:
+    """Whether plain Values make a kernel that slides, or a recurrent cell."""
     samples = Network(snapshot).samples if count_steps(snapshot) > 24 else []
-    return any(x.position and len(x.inputs) > 1 for sample in samples for x in sample.layers)
+    layers = (x for sample in samples for x in sample.layers if len(x.inputs) > 1)
+    return any(x.position or (x.step > 2 and x.activation) for x in layers)
 
 
 def _choose_detail(network: Network | None, sample: int | None) -> str:
@@ -247,7 +249,7 @@ def _choose_detail(network: Network | None, sample: int | None) -> str:
     is_alone = sample is not None or len(network.samples) == 1
     if len(neurons) < 2 and sample is None and count_steps(network.snapshot) <= 200:
         return "op"
-    if any(layer.step for layer in network.sample(sample).layers):
+    if any(layer.step and layer.name for layer in network.sample(sample).layers):
         return "layer"  # where a recurrent cell has its one W
     is_small = len(neurons) <= FEW_NEURONS and all(len(x.inputs) < TERMS for x in neurons)
     return "neuron" if is_small and is_alone else "layer"

@@ -14,7 +14,7 @@ from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Stretch
 from stepgrad.autograd.notation.tree import Math, Matrix, Name, joined, row
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.steps.cost import find_cost
+from stepgrad.autograd.teaching.steps.cost import cost_steps, find_costs
 from stepgrad.autograd.teaching.steps.losses import call, short_sum
 from stepgrad.autograd.teaching.steps.matrix_steps import (
     Found,
@@ -39,8 +39,8 @@ def layer_steps(network: Network, samples: Sequence[Sample], say: Words) -> Iter
     yield story.given()
     for block in story.blocks:
         yield from story.forward(block)
-    if story.cost:
-        yield from story.cost.forward()
+    if story.costs:
+        yield from cost_steps([*story.costs.values()], network.snapshot, say)
     elif network.snapshot.output not in samples[0].outputs:
         yield plain_loss_step(
             network, story.loss, Name(network.snapshot.output.name), say, story.note
@@ -54,7 +54,7 @@ class _Story:
     def __init__(self, network: Network, samples: Sequence[Sample], say: Words) -> None:
         self.snapshot, self.say = network.snapshot, say
         self.blocks = find_blocks(samples, self.snapshot.users)
-        self.cost = find_cost(self.blocks, self.snapshot, say)
+        self.costs = find_costs(self.blocks, self.snapshot, say)
         self.entrywise = {x: Entrywise(x) for x in self.blocks if not x.layer.neurons}
         self.takers: dict[Math, list[tuple[Block, Part]]] = {}  # by the name of what they take
         for block in self.blocks:
@@ -93,9 +93,9 @@ class _Story:
         notes = [self._more(len(data)), self.note]
         if self.blocks[0].layer.position:
             notes[1:] = [self.say("windows_note", count=len(self.blocks[0].calls))]
-        if self.cost:
-            found.append(stated(self.cost.targets, "value"))
-            is_classes = self.cost.loss.kind == "classes"
+        for at, cost in enumerate(self.costs.values()):
+            found.append(stated(cost.targets, "value") if at < LISTED else (cost.targets, None))
+            is_classes = cost.loss.kind == "classes"
             notes.append(self.say("class_targets_note" if is_classes else "targets_note"))
         found += [(array, None) for block in self.blocks for array in block.parameters]
         step = matrix_step("start", self.say("given"), None, sentences(*notes), *found)
@@ -172,9 +172,9 @@ class _Story:
         """The gradient of an array, from all that takes it."""
         say, takers = self.say, self.takers.get(array.name, [])
         title = say("back_to", name=math_text(array.name))
-        if self.cost and array is self.cost.predictions:
-            note = sentences(self._d_note(array), self.cost.note)
-            return matrix_step("backward", title, block, note, self.cost.gradient())
+        if (cost := self.costs.get(block)) and array is cost.predictions:
+            note = sentences(self._d_note(array), cost.note)
+            return matrix_step("backward", title, block, note, cost.gradient())
         terms: Terms = []
         symbols: list[Math] = []
         own: set[Node] = set()
@@ -225,7 +225,7 @@ class _Story:
         own = block.nodes.union(*(self.snapshot.users[node] for node in linear))
         found, note = self._with_rest(law, own)
         parts = [found, *((x, None) for x in law.terms[2:] if isinstance(x, Array))]
-        if self.cost and self.cost.block is block and (shorter := self.cost.through_sigmoid()):
+        if block in self.costs and (shorter := self.costs[block].through_sigmoid()):
             parts.append(shorter)
             note = sentences(note, self.say("shortcut_note"))
         note = sentences(self.say("hadamard_note"), note)

@@ -44,10 +44,11 @@ from stepgrad.autograd.teaching.steps.networks import loss_step
 from stepgrad.autograd.teaching.steps.step import Step, sentences
 
 
-def find_cost(blocks: Sequence[Block], snapshot: Snapshot, say: Words) -> Cost | None:
-    """The cost of the last array whose columns all go into one kind of loss, with one weight."""
+def find_costs(blocks: Sequence[Block], snapshot: Snapshot, say: Words) -> dict[Block, Cost]:
+    """For each array whose columns all go into one kind of loss, with one weight."""
     known = {tuple(loss.predictions): loss for loss in find_losses(snapshot)}
-    for block in reversed(blocks):
+    scored = {}
+    for block in blocks:
         columns = list(zip(*block.outputs.grid, strict=True))
         found = [known.get(x) or squared_errors(x, len(columns), snapshot) for x in columns]
         losses = [loss for loss in found if loss and loss.is_only_use]
@@ -55,8 +56,25 @@ def find_cost(blocks: Sequence[Block], snapshot: Snapshot, say: Words) -> Cost |
             first = losses[0]
             alike = (x.kind == first.kind and x.factor == first.factor for x in losses)
             if all(alike) and all(isclose(x.weight, first.weight) for x in losses):
-                return Cost(block, losses, snapshot, say)
-    return None
+                scored[block] = losses
+    return {x: Cost(x, losses, snapshot, say, len(scored) > 1) for x, losses in scored.items()}
+
+
+def cost_steps(costs: Sequence[Cost], snapshot: Snapshot, say: Words) -> Iterator[Step]:
+    """Each loss, and then their weighted sum, unless one loss is all there is."""
+    output, name, first = snapshot.output, Name(snapshot.output.name), costs[0]
+    rest = output.data - fsum(loss.weight * loss.value for x in costs for loss in x.losses)
+    has_rest = abs(rest) > 1e-9 * abs(output.data)
+    is_alone = len(costs) == len(first.losses) == 1 and first.loss.weight == 1 and not has_rest
+    for cost in costs:
+        yield from cost.forward(is_alone)
+    if not is_alone:
+        terms = [cost.weighted() for cost in costs]
+        terms += [(Name("rest"), operand(Number(rest)))] * has_rest
+        sides = [short_sum(side) for side in zip(*terms, strict=True)]
+        notes = say("cost_note") * (len(first.losses) > 1), first.note
+        note = sentences(*notes, say("cost_rest_note") * has_rest)
+        yield loss_step(output, name, sides, say, note, "cost_forward")
 
 
 def _by_column(name: Name, columns: Sequence[Sequence[float]]) -> Array:
@@ -64,18 +82,26 @@ def _by_column(name: Name, columns: Sequence[Sequence[float]]) -> Array:
 
 
 class Cost:
-    def __init__(self, block: Block, losses: list[Loss], snapshot: Snapshot, say: Words) -> None:
+    """If it is one of `several`, as with a loss at each step in time, its names say which."""
+
+    def __init__(
+        self, block: Block, losses: list[Loss], snapshot: Snapshot, say: Words, several: bool
+    ) -> None:
+        name = block.outputs.name
+        mark = name.layer if several and isinstance(name, Name) else ""
+        letter = free_name(["L", "loss"], snapshot).text
+        self.each = Array(Name(letter, mark), [[x.value for x in losses]])
         self.block, self.losses, self.snapshot, self.say = block, losses, snapshot, say
         self.loss, self.predictions = losses[0], block.outputs
-        self.targets = _by_column(Name("Y"), [x.targets for x in losses])
+        self.targets = _by_column(Name("Y", mark), [x.targets for x in losses])
         self.compared = self.predictions
         if self.loss.kind in ("classes", "logits"):
-            self.compared = _by_column(Name("P"), [x.probabilities for x in losses])
-        self.count = batch_size(self.loss)
+            self.compared = _by_column(Name("P", mark), [x.probabilities for x in losses])
+        self.count = 0 if several else batch_size(self.loss)
         self.m = free_name(["M", "N"], snapshot) if self.count else None
         self.note = say("mean_note", m=self.m, count=self.count) if self.m else ""
 
-    def forward(self) -> Iterator[Step]:
+    def forward(self, is_alone: bool) -> Iterator[Step]:
         say, loss, output = self.say, self.loss, self.snapshot.output
         if self.compared is not self.predictions:
             is_softmax = loss.kind == "classes"
@@ -87,30 +113,27 @@ class Cost:
         factor = coefficient(loss.factor)
         down = (Function("Σ"), "ᵢ", " ") * (len(self.targets.rows) > 1)
         formula = row(*filter(None, [sign, *([factor, "·"] if factor else []), *down, terms]))
-        each = Array(free_name(["L", "loss"], self.snapshot), [[x.value for x in self.losses]])
-        found = worked(Law(each, [self.compared], formula), "value")
         note = say("column_sum_note") if down else ""
-        rest = output.data - loss.weight * fsum(each.rows[0])
-        has_rest = abs(rest) > 1e-9 * abs(output.data)
-        name = Name(output.name)
-        if len(self.losses) == 1 and loss.weight == 1 and not has_rest:
-            yield loss_step(output, name, [formula], say, note)
+        if is_alone:
+            yield loss_step(output, Name(output.name), [formula], say, note)
             return
-        step = matrix_step("forward", say("each_loss"), None, note, found)
+        found = worked(Law(self.each, [self.compared], formula), "value")
+        title = (
+            say("each_loss") if len(self.losses) > 1 else say("loss_forward", name=self.each.name)
+        )
+        step = matrix_step("forward", title, None, note, found)
         yield replace(step, highlight=[output.key], subjects=[output.key])
-        fronts = [coefficient(loss.weight)] * 2
-        if self.m:
-            fronts = [coefficient(1, self.m), coefficient(loss.weight)]
-        across = (Function("Σ"), " ") * (len(self.losses) > 1)
-        terms = short_sum([operand(Number(x)) for x in each.rows[0]])
-        bodies = row(*across, each.name), Brackets(terms) if across else terms
-        rests = Name("rest"), operand(Number(rest))
-        sides: list[Math] = [
-            row(*([front, "·"] if front else []), body, *("+", r) * has_rest)
-            for front, body, r in zip(fronts, bodies, rests, strict=True)
-        ]
-        notes = say("cost_note") * bool(across), self.note, say("cost_rest_note") * has_rest
-        yield loss_step(output, name, sides, say, sentences(*notes), "cost_forward")
+
+    def weighted(self) -> tuple[Math, Math]:
+        """1/M Σ L, in symbols and in numbers."""
+        symbols: Math = self.each.name
+        numbers = short_sum([operand(Number(x)) for x in self.each.rows[0]])
+        if len(self.losses) > 1:
+            symbols, numbers = row(Function("Σ"), " ", symbols), Brackets(numbers)
+        if front := coefficient(self.loss.weight):
+            named = self.m and coefficient(1, self.m)
+            return row(named or front, "·", symbols), row(front, "·", numbers)
+        return symbols, numbers
 
     def gradient(self) -> Found:
         """dA, from the loss's formula."""

@@ -53,6 +53,7 @@ FUNCTIONS = {
     "where": lambda condition, a, b: np.where(condition > 0, a, b),
     "Σ": lambda *terms: sum(terms),
     "Σi": None,
+    "softmax": lambda z: np.exp(z) / np.exp(z).sum(axis=0),
 }
 
 

@@ -88,7 +88,7 @@ def logistic_regression(x1=2, x2=0.3, y=1):
     return loss
 
 
-def network(detail, sizes, activations, samples=1, seed=0, **options):
+def network(detail, sizes, activations, samples=1, seed=0, classes=False, **options):
     draw = random.Random(seed)
     model = nn.MLP(sizes[0], sizes[1:], *activations, seed=seed)
     for parameter in model.parameters():
@@ -96,6 +96,9 @@ def network(detail, sizes, activations, samples=1, seed=0, **options):
     rows = [[Value(draw.uniform(-2, 2)) for _ in range(sizes[0])] for _ in range(samples)]
     targets = [[draw.random() for _ in range(sizes[-1])] for _ in rows]
     costs = [nn.half_sse(model(row), y) for row, y in zip(rows, targets, strict=True)]
+    if classes:
+        targets = [np.eye(sizes[-1])[np.argmax(y)].tolist() for y in targets]
+        costs = [nn.cross_entropy(model(x), y.index(1)) for x, y in zip(rows, targets, strict=True)]
     loss = sum(costs) / samples if samples > 1 else costs[0]
     loss.label = "L"
 
@@ -120,6 +123,8 @@ def network(detail, sizes, activations, samples=1, seed=0, **options):
     for name, grid in grids.items():
         symbols[name] = [[[node.data for node in row] for row in grid]]
         symbols[f"d{name}"] = [[grad(loss, list(row)) for row in grid]]
+    powers = np.exp(symbols[f"A[{len(model.layers)}]"][0])
+    symbols["P"] = [powers / powers.sum(axis=0)]
     symbols |= {"Y": [np.transpose(targets)], "M": [samples], "loss": [[[x.data for x in costs]]]}
     symbols |= {f"y{i}": [y] for i, y in enumerate(targets[0], 1)} | {"y": targets[0][:1]}
     if detail == "layer":
@@ -157,6 +162,7 @@ EXAMPLES = {
     "by neuron": lambda: network("neuron", [2, 2, 2], ["tanh", "sigmoid"]),
     "by neuron, linear output": lambda: network("neuron", [3, 2, 1], ["relu", None], seed=3),
     "by layer": lambda: network("layer", [3, 2, 1], ["sigmoid", None]),
+    "by layer, classes": lambda: network("layer", [2, 2, 3], ["tanh", None], 2, classes=True),
     # Square matrices, so that only the numbers can give away a missing transpose.
     "by layer, a batch": lambda: network("layer", [2, 2, 2], ["tanh", "sigmoid"], samples=2),
 }

@@ -105,6 +105,24 @@ def test_a_recurrent_cell_has_one_matrix_whose_gradient_is_a_sum_over_t():
     assert "+ R" not in str(walk) + str(explain(loss, detail="neuron"))
 
 
+def test_a_loss_at_every_step_has_its_own_target():
+    cell, last, state, losses = nn.RNNCell(1, 2, seed=0), nn.Layer(2, 1, None, seed=0), None, []
+    for x in 1, 2, 3:
+        state = cell([x], state)
+        losses.append(nn.mse(last(state), [x / 2]))
+    walk = explain(sum(losses) / 3)
+    assert [numbers(walk)[f"Y[2]⟨{t}⟩"].item() for t in (1, 2, 3)] == [0.5, 1, 1.5]
+    assert "dA[2]⟨1⟩ = 2/3·(A[2]⟨1⟩ − Y[2]⟨1⟩)" in str(walk)
+    assert "sample" not in str(walk) and check_arithmetic(walk.steps)
+
+
+def test_a_cell_of_plain_values_sums_over_t():
+    w, u, b, h = Value(0.5, "w"), Value(0.8, "u"), Value(0.1, "b"), Value(0, "h0")
+    for x in 1, 2, -1, 0.5:
+        h = (w * x + u * h + b).tanh()
+    assert "the sum over 4 steps in time" in str(explain((h - 1) ** 2))
+
+
 def test_an_lstm_has_a_matrix_for_each_gate():
     walk = explain(nn.mse(nn.Recurrent(nn.LSTMCell(1, 2, seed=0))([[0.5], [-1], [2]]), [1, 0]))
     assert len([name for name in numbers(walk) if name[0] == "W"]) == 4
