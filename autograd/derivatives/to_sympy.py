@@ -27,7 +27,7 @@ from stepgrad.autograd.rule import Rule
 
 MAX_NESTED_CHOICES = 3  # in one comparison; each doubles its cases
 _PLAIN = (*SUMS, table.mul, table.truediv, table.neg, table.total)
-_LOGIC = ("and", "or", "xor", "not")
+_HYPERBOLIC = ("tanh", "sinh", "cosh")  # the slowest for SymPy to check
 _CONSTANTS = {
     math.pi: sympy.pi,
     math.log(2): sympy.log(2),
@@ -58,9 +58,11 @@ def to_sympy(x: Expression) -> Any:
     """Its symbols' keys are their names."""
     done: dict[Expression, Any] = {}
     nesting: dict[Expression, int] = {}  # how many functions stand inside one another
+    hidden: dict[Any, Any] = {}  # a deep call is a plain symbol while SymPy does arithmetic
     top = require_short(_spelled(x, {}))
     for part in in_order(top):
-        nesting[part] = max((nesting[p] + (part.op not in _PLAIN) for p in part.parts), default=0)
+        cost = 0 if part.op in _PLAIN else 2 if getattr(part.op, "name", "") in _HYPERBOLIC else 1
+        nesting[part] = max((nesting[p] + cost for p in part.parts), default=0)
         if not part.parts:
             done[part] = sympy.Symbol(str(part.key)) if part.op == "symbol" else _number(part)
             continue
@@ -72,10 +74,21 @@ def to_sympy(x: Expression) -> Any:
             inputs[1] = sympy.Float(part.parts[1].number)
         if part.op in _ARITHMETIC:
             done[part] = _ARITHMETIC[part.op](*inputs)
-        else:
-            function = _OWN[part.op] if isinstance(part.op, str) else _counterpart(part.op)
-            done[part] = function(*inputs, evaluate=is_quick or part.op in _LOGIC)
-    return done[top]
+            continue
+        function = _OWN[part.op] if isinstance(part.op, str) else _counterpart(part.op)
+        found = function(*(_restored(each, hidden) for each in inputs), evaluate=is_quick)
+        done[part] = found if is_quick or part.op in TESTS else sympy.Dummy()
+        hidden[done[part]] = found
+    return _restored(done[top], hidden)
+
+
+def _restored(x: Any, hidden: dict[Any, Any]) -> Any:
+    """`x` with each hidden call put back, unseen by SymPy's checks."""
+    if x not in hidden:
+        is_arithmetic = x.is_Add or x.is_Mul or x.is_Pow or x.is_Function
+        args = tuple(_restored(arg, hidden) for arg in x.args) if is_arithmetic else x.args
+        hidden[x] = x if args == x.args else x.func(*args, evaluate=False)
+    return hidden[x]
 
 
 def _spelled(top: Expression, done: dict[Expression, Expression]) -> Expression:

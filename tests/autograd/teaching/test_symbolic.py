@@ -175,3 +175,16 @@ def test_deep_formulas_print_as_they_are():
     output = (y / x.tan().elu().silu().sigmoid()).silu().silu()
     printed = [sympy.sympify(str(formula)) for formula in symbolic(output, [x, y])]
     assert [at(f, x=0.5, y=-0.7) for f in printed] == pytest.approx(grad(output, [x, y]))
+
+
+def test_functions_nested_deeply():
+    def nest(x):
+        y = x
+        for _ in range(6):
+            y = x / (y.tanh() + 2)
+        return y
+
+    x = Value(0.7, "x")
+    slope = sympy.lambdify(sympy.Symbol("x"), symbolic(nest(x), [x])[0], "math", docstring_limit=0)
+    x = Value(-1.3)
+    assert slope(-1.3) == pytest.approx(grad(nest(x), [x])[0])
