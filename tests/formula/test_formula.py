@@ -75,6 +75,7 @@ x, y = 3.0, 2.0
         ("2e^x", 2 * math.exp(3)),
         ("e^{-2x}y", 2 * math.exp(-6)),
         ("2sin(x)cos(x)", math.sin(6)),
+        ("e^-x sin(y)", math.exp(-3) * math.sin(2)),
         ("2e3x", 6000),
         ("ReLU(x) + LeakyReLU(-x) + TANH(0) + Where(x > 0, 1, 0) + Σ(x, y)", 8.97),
         ("|y - x|", 1),

@@ -142,8 +142,11 @@ class Products:
                 sign -= 1
             if self._at(sign) not in ("/", *POWERS):
                 return
-            is_set_apart = self._at(at).end < self._at(at + 1).start and self._at(first).is_number
-            is_closed = self._at(first) in BRACKETS or (is_set_apart and self._at(sign - 1) != "e")
+            # A space ends the exponent in x^2 y and in e^x sin(x), but perhaps not in e^2 x.
+            is_spaced = self._at(at).end < self._at(at + 1).start
+            is_clear = self._at(first).is_number and self._at(sign - 1) != "e"
+            is_closed = self._at(first) in BRACKETS
+            is_closed |= is_spaced and (is_clear or self._is_call(at + 1))
             if self._at(sign) == "/" or not is_closed:
                 break
             last = sign - 1
