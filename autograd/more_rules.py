@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from stepgrad.autograd.machinery import accurate
 from stepgrad.autograd.machinery.base import ValueBase
@@ -11,7 +11,7 @@ from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.table import exp, log, rule, sigmoid, tanh
 
 if TYPE_CHECKING:
-    from stepgrad.autograd.rule import Rule
+    from stepgrad.autograd.rule import Formula, Rule
     from stepgrad.autograd.value import Value
 
 # Choices. In a tie each side gets half of the gradient, as in PyTorch.
@@ -56,14 +56,19 @@ erfc = rule(
     lambda out, x: (-2 / math.sqrt(math.pi) * exp(-(x**2)),),
     safe_partials=accurate.erfc_partials,
 )
-log2 = rule("log2", math.log2, lambda out, x: (1 / (x * log(2)),), domain=lambda x: x > 0)
-log10 = rule(
-    "log10",
-    math.log10,
-    lambda out, x: (1 / (x * log(10)),),
-    safe_partials=accurate.log10_partials,
-    domain=lambda x: x > 0,
-)
+
+
+def _logarithm(base: float, forward: Formula) -> Rule:
+    def partials(out: Any, x: Any) -> tuple[Any]:
+        # As a node, it is printed as ln(2) and not as 0.6931.
+        ln_base = x.applying(log, [base]) if isinstance(x, ValueBase) else log(base)
+        return (1 / (x * ln_base),)
+
+    safe = accurate.logarithm_partials(base)
+    return rule(f"log{base}", forward, partials, safe_partials=safe, domain=lambda x: x > 0)
+
+
+log2, log10 = _logarithm(2, math.log2), _logarithm(10, math.log10)
 atan = rule(
     "atan", math.atan, lambda out, x: (1 / (1 + x**2),), safe_partials=accurate.atan_partials
 )

@@ -7,7 +7,7 @@ its entry's on paper, and a test holds the two together.
 import math
 import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from stepgrad.autograd.machinery.base import RULES
@@ -46,8 +46,9 @@ def power_partials(out: Number, x: Number, n: Number) -> tuple[Number, Number]:
     return or_undefined(by_base), or_undefined(by_exponent)
 
 
-def log10_partials(out: Number, x: Number) -> tuple[Number]:
-    return (where(x < 1e300, lambda: 1 / (x * math.log(10)), lambda: 1 / x / math.log(10)),)
+def logarithm_partials(base: float) -> Callable[[Number, Number], tuple[Number]]:
+    factor = 1 / math.log(base)
+    return lambda out, x: (factor / x,)  # x * log(10) would overflow
 
 
 def atan_partials(out: Number, x: Number) -> tuple[Number]:

@@ -244,6 +244,10 @@ def test_functions_keep_their_spelling():
         assert "log(" not in shown and "relu(" not in shown
 
 
+def test_another_base_shows_its_logarithm():
+    assert "= 1/(x·ln(2)) = " in str(explain(parse("log2(x)", {"x": 3}).output))
+
+
 def test_it_needs_no_numpy():
     program = (
         "import sys; sys.modules['numpy'] = None; from stepgrad.formula import parse;"
