@@ -158,9 +158,15 @@ def in_order(top: Expression) -> list[Expression]:
 
 def replaced(top: Expression, new: Mapping[Expression, Expression]) -> Expression:
     done = dict(new)
+    sums = sorted((x for x in new if x.op in (table.add, table.total)), key=lambda x: -x.size)
     for x in in_order(top):
         if x not in done:
-            done[x] = applied(x.op, *(done[part] for part in x.parts)) if x.parts else x
+            parts = [done[part] for part in x.parts]
+            for start in sums if x.op is table.total else ():  # u + 1 is one sum with u's terms
+                if x.parts[: len(start.parts)] == start.parts:
+                    parts[: len(start.parts)] = [new[start]]
+                    break
+            done[x] = applied(x.op, *parts) if parts else x
     return done[top]
 
 

@@ -162,3 +162,8 @@ def test_the_command(more, capsys):
     assert main(["explain", "e^x ln(w)", "w=3", "x=1", "--digits=7", "--notation=d", *more]) == 0
     printed = capsys.readouterr().out
     assert all(x in printed for x in ("e^x ln(w)\n", "dx ", "2.718282", "= ln(w)", "= e^x"))
+
+
+def test_statements_without_numbers_are_shown_as_written(capsys):
+    assert main(["explain", "u = x + 1; L = x(u + y)"]) == 0
+    assert capsys.readouterr().out.startswith("u = x + 1\nL = x·(u + y)\n")
