@@ -36,11 +36,12 @@ class Form(NamedTuple):
 class Call:
     """One use of a `Form`, with the numbers as they were then."""
 
-    __slots__ = ("form", "numbers", "predictions", "targets")
+    __slots__ = ("form", "labels", "numbers", "predictions", "targets")
 
     def __init__(self, form: Form, predictions: list[Value], targets: list[Value]) -> None:
         self.form, self.predictions, self.targets = form, predictions, targets
         self.numbers = numbers_of(predictions + targets)
+        self.labels: Sequence[str] = ()  # of all its results, if the user has named them
 
 
 class _Noted(tuple[float, ...]):
@@ -62,6 +63,12 @@ def compute(form: Form, predictions: list[Value], targets: list[Value]) -> Seque
             result.recorded = note = _Noted(result.recorded)
             note.call, note.place = call, place
     return results
+
+
+def keep_labels(results: Sequence[Value]) -> None:
+    """Show all the results of one call under their labels, even those that nothing uses."""
+    if isinstance(note := getattr(results[0], "recorded", None), _Noted):
+        note.call.labels = [result.label for result in results]
 
 
 class Rewriting:
@@ -128,6 +135,9 @@ class Rewriting:
         for place, value in used.items():
             results[place].label = value.label or results[place].label
         own = {results[place] for place, value in used.items() if value.label}
+        for result, label in zip(results, call.labels, strict=False):
+            result.label = label
+            own.add(result)
         for at, value in enumerate(made, 1):
             # They take the place of the first result in the order of the forward pass.
             value.created = first.created - 1 + at / (len(made) + 1)  # type: ignore[assignment]

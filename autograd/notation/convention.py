@@ -94,7 +94,8 @@ def chosen(
         sizes = {abs(node.data) for node in graph.nodes if not node.rule} - found.computed
         typed = {x for x in sizes if found.digits < _digits_in(x) <= TYPED}
         found = found._replace(given=found.given | typed, output=graph.output.name)
-        found = found._replace(written=WRITTEN.get(graph.output.value, found.written))
+        own = (x for x, shown in graph.textbook.stand_in.items() if shown is graph.output.value)
+        found = found._replace(written=WRITTEN.get(next(own, graph.output.value), found.written))
     return found
 
 

@@ -46,7 +46,8 @@ class GradientSymbols:
             bar = tree.BAR if len(stem) == 1 else tree.LONG_BAR
             return [Name("".join(letter + bar for letter in stem) + text[len(stem) :], layer)]
         if self.notation == "delta" and (text == "Z" or str(variable) in self.inner):
-            plain = [Name(f"δ{text[1:]}", layer)] if stem in ("z", "Z") else []
+            is_sum = stem in ("z", "Z") or text.startswith("a[")  # a linear neuron's a is its z
+            plain = [Name(f"δ{text[1:]}", layer)] if is_sum else []
             return [*plain, Name(f"δ_{text}", layer)]
         return []
 
@@ -75,5 +76,7 @@ def in_notation(math: Math) -> Math:
     return GradientSymbols(convention.notation, output, [output], {"z"}).rewritten(math)
 
 
-def gradient_text(variable: str) -> str:
+def gradient_text(variable: str, is_sum: bool) -> str:
+    """For a neuron's "z" or "a". Without an activation, its a is the weighted sum."""
+    variable = "z" if is_sum and in_force().notation == "delta" else variable
     return math_text(in_notation(Name(variable).gradient))

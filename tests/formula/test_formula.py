@@ -235,6 +235,9 @@ def test_softmax_with_cross_entropy_gives_p_minus_y():
     assert formula.output.data == pytest.approx(0.4170300163)
     slopes = grad(formula.output, formula.variables.values())
     assert slopes == pytest.approx([0.6590011389 - 1, 0.2424329707, 0.0985658904])
+    steps = str(explain(formula.output, notation="d"))
+    assert steps.startswith("p = softmax(z0, z1, z2); L = -ln(p0)\n")
+    assert "dz1 = p1 − y1" in steps and "log(" not in steps
 
 
 def test_functions_keep_their_spelling():

@@ -21,6 +21,7 @@ from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.as_text import math_text
+from stepgrad.autograd.notation.gradients import in_notation
 from stepgrad.autograd.notation.numbers import format_number, shorten
 
 MAX_BLOCKS = 7  # a deeper network shows its first and last layers
@@ -203,7 +204,9 @@ class _LayerView:
                 ends = (feeder.key(kind), block.key(kind))
                 tail, tip = ends if kind == "value" else ends[::-1]
                 name = math_text(
-                    (feeder.outputs.gradient if kind == "grad" else feeder.outputs).name
+                    in_notation(
+                        (feeder.outputs.gradient if kind == "grad" else feeder.outputs).name
+                    )
                 )
                 self.scene.edges.append(
                     (tail, tip, f"{name} {feeder.outputs.shape}", kind == "grad")
@@ -216,7 +219,7 @@ class _LayerView:
         self._add_panel(keys, title, bounds, body, *_COLOURS[kind])
         lines = [title]
         if block.layer.neurons:
-            lines += map(math_text, self._formulas(block, kind))
+            lines += [math_text(in_notation(x)) for x in self._formulas(block, kind)]
             lines.append(f"{math_text(block.parameters[0].name)} {block.parameters[0].shape}")
         self.scene.nodes[block.key(kind)] = lines, "result"
 

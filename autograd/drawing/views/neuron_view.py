@@ -79,7 +79,7 @@ class _NeuronView:
             named.insert(0, ("z", neuron.z))
         values: list[Entry] = [(name * bool(neuron), "value", x) for name, x in named]
         grads: list[Entry] = [
-            (gradient_text(name) * bool(neuron), "grad", x)
+            (gradient_text(name, x is neuron.z) if neuron else "", "grad", x)
             for name, x in reversed(named)
             if x.role != "constant"
         ]

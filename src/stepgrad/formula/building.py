@@ -12,6 +12,7 @@ from typing import Any, TypeGuard
 from stepgrad.autograd import more_rules, table
 from stepgrad.autograd.derivatives.expressions import Expression, lifted, symbol
 from stepgrad.autograd.graph.rounding import without_noise
+from stepgrad.autograd.graph.textbook import keep_labels
 from stepgrad.autograd.machinery.base import RULES
 from stepgrad.autograd.machinery.comparisons import Truth, note_choice, where
 from stepgrad.autograd.machinery.errors import NumericalError
@@ -329,6 +330,7 @@ class _Reader:
             raise FormulaError(message, *self.place(call))
         for name, output in zip(names, outputs, strict=True):
             self.define(name, output)
+        keep_labels(outputs)
         return names
 
     def one_output(self, call: ast.Call, index: list[ast.expr], depth: int) -> Value:
