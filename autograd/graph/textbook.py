@@ -135,9 +135,6 @@ class Rewriting:
         for place, value in used.items():
             results[place].label = value.label or results[place].label
         own = {results[place] for place, value in used.items() if value.label}
-        for result, label in zip(results, call.labels, strict=False):
-            result.label = label
-            own.add(result)
         for at, value in enumerate(made, 1):
             # They take the place of the first result in the order of the forward pass.
             value.created = first.created - 1 + at / (len(made) + 1)  # type: ignore[assignment]

@@ -155,6 +155,7 @@ class LossSteps:
     def _labels(self, letter: str, loss: Loss) -> list[Name]:
         assert loss.call
         n, first = len(loss.predictions), loss.kind != "classes"
+        first |= all(x.endswith("1") for x in loss.call.labels[:1] or [""])  # y1 goes with p1
         places = [str(at + first) if n > 1 else "" for at in range(n)]
         return [Name(self.snapshot.textbook.label(letter + x, loss.call)) for x in places]
 
@@ -163,6 +164,8 @@ class LossSteps:
 
     def _probability_names(self, loss: Loss, found: Loss) -> list[Name]:
         assert loss.call
+        if loss.call.labels:
+            return [Name(label) for label in loss.call.labels]
         usual, results = self._labels("p", loss), self.snapshot.textbook.results[loss.call]
         if loss is not found:
             return [self.names.get(a, p) for a, p in zip(found.predictions, usual, strict=True)]
