@@ -91,7 +91,8 @@ class Rewriting:
                 noted.setdefault(note.call, {})[note.place] = value
         if not noted:
             return
-        self._stems = {value.label.rstrip("0123456789[],") for value in order}
+        usual = {x for each in noted.values() for at, x in each.items() if x.label == f"p{at}"}
+        self._stems = {x.label.rstrip("0123456789[],") for x in order if x not in usual}
         self._calls = Counter(call.form for call in noted)
         self._seen: Counter[Form] = Counter()
         self._places: dict[Call, int] = {}

@@ -68,6 +68,14 @@ def test_simplifying_brings_in_no_division_by_zero():
     assert "/" not in shown.partition("∂y/∂u = ")[2].partition("\n")[0]
 
 
+def test_typed_softmax_keeps_its_words_and_comes_to_p_minus_y():
+    formula = "p = softmax(z0, z1, z2); L = -ln(p0)"
+    shown = text(formula, z0=2, z1=1, z2=0.1)
+    assert shown.startswith(formula)
+    assert "L = -ln(p0) = -ln(0.659) = 0.417" in shown
+    assert "∂L/∂z1 = p1 − y1 = 0.2424 − 0 = 0.2424" in shown
+
+
 def test_only_a_long_formula_with_names_goes_by_name():
     assert explain(parse("u = a*b; u + sin(u)", {"a": 1, "b": 2}).output).detail == "op"
     assert explain(parse("+".join(["sin(x)"] * 9), {"x": 1}).output).detail == "op"
