@@ -124,7 +124,7 @@ class Truth:
         if not is_number(result):  # with an array or a traced comparison, it is one of those
             return result  # type: ignore[no-any-return]
         tests = [x.test or x.holds if isinstance(x, Truth) else bool(x) for x in (self, *other)]
-        return Truth(result, self.about, (sign, *tests))
+        return Truth(result, self.about, self.test and (sign, *tests))  # a trace keeps no test
 
     def __array__(self, dtype: Any = None, copy: object = None) -> Any:
         import numpy
