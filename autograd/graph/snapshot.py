@@ -17,7 +17,7 @@ from stepgrad.autograd.backward import chain_rule, topological_order
 from stepgrad.autograd.graph.rounding import Crossing, clear_noise
 from stepgrad.autograd.graph.textbook import Rewriting
 from stepgrad.autograd.machinery.base import Role
-from stepgrad.autograd.notation.numbers import format_number, printable
+from stepgrad.autograd.notation.numbers import format_number, printable, shorten, told_apart
 from stepgrad.autograd.notation.tree import parameter_name
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
@@ -69,6 +69,7 @@ class Node:
     sums      the Values of a folded chain of +
     crossing  set where rounding noise has decided what its operation does
     graph     its snapshot's `node_of`, in which a `where` finds the Values that it compared
+    long_names  those of its graph's names that a picture may shorten
     """
 
     index: int
@@ -85,6 +86,11 @@ class Node:
     labelled: bool = False
     crossing: Crossing | None = field(default=None, repr=False)
     graph: Mapping[Value, Node] | None = field(default=None, repr=False)
+    long_names: frozenset[str] = field(default=frozenset(), repr=False)
+
+    def short_name(self, length: int) -> str:
+        """Unlike that of any other node, even if it has to be longer than `length`."""
+        return told_apart(self.long_names, length).get(self.name) or shorten(self.name, length)
 
     @cached_property
     def edges(self) -> tuple[Edge, ...]:
@@ -258,3 +264,6 @@ def name_nodes(nodes: list[Node]) -> None:
             node.name = "out"
         else:
             node.name = fresh(_PREFIXES[node.role], 1)
+    long_names = frozenset(node.name for node in nodes if len(node.name) > 14)
+    for node in nodes:
+        node.long_names = long_names

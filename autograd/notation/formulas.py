@@ -294,7 +294,7 @@ def choice_titles(node: Node, longest: int) -> dict[Node, str]:
 
 
 def _short_name(longest: int, x: Node) -> Name | None:
-    return Name(shorten(x.name, longest)) if x.labelled or x.role != "constant" else None
+    return Name(x.short_name(longest)) if x.labelled or x.role != "constant" else None
 
 
 def _call(name: str, arguments: list[Math], is_cut: bool) -> Math:

@@ -1,5 +1,7 @@
 """Numbers and labels as pictures and walkthroughs show them."""
 
+from collections import Counter
+from functools import lru_cache
 from math import isinf, isnan
 
 from stepgrad.autograd.notation.convention import in_force
@@ -36,3 +38,26 @@ def spelled_out(text: str) -> str:
 def shorten(text: str, length: int) -> str:
     """Cut out the middle: names that begin alike often differ in their last characters."""
     return text if len(text) <= length else f"{text[: length - 5]}…{text[-4:]}"
+
+
+@lru_cache(maxsize=16)
+def told_apart(names: frozenset[str], length: int) -> dict[str, str]:
+    """Each name shortened. Those that would read alike keep the place where they differ."""
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(shorten(name, length), []).append(name)
+    found = {}
+    for short, group in alike.items():
+        start = _in_common(group)
+        end = _in_common([name[start:][::-1] for name in group])
+        for name in group:
+            middle = name[start : len(name) - end]
+            found[name] = short if len(group) == 1 else f"{name[:4]}…{middle}{'…' * bool(end)}"
+    counts = Counter(found.values())
+    return {name: short if counts[short] == 1 else name for name, short in found.items()}
+
+
+def _in_common(texts: list[str]) -> int:
+    """How many characters they all begin with."""
+    differs = (len(set(column)) > 1 for column in zip(*texts, strict=False))
+    return next((at for at, x in enumerate(differs) if x), min(map(len, texts)))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from itertools import count
 from math import isclose
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.steady import drawn_alike
+from stepgrad.autograd.drawing.views.fitting import Room
 from stepgrad.autograd.graph.blocks import find_blocks
 from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.network import Network
@@ -44,9 +45,9 @@ class Training(Walkthrough):
                 steps = rewritten(self._lap(lap), walk.snapshot, walk.detail, self._say)
             self.steps += [replace(step, lap=lap + 1) for step in steps]
 
-    @cached_property
-    def pictures(self) -> list[Picture]:
-        return drawn_alike([walk.draw for walk in self.passes], self._shapes)
+    def pictures_for(self, room: Room | None = None, style: str | None = None) -> list[Picture]:
+        layout = self.passes[0].pictures_for(room, style)[0].layout
+        return drawn_alike([partial(walk.draw, layout) for walk in self.passes], self._shapes)
 
     def _lap(self, lap: int) -> Iterator[Step]:
         walk = self.passes[lap]

@@ -8,9 +8,10 @@ from os import PathLike
 from pathlib import Path
 
 from stepgrad.autograd.backward import topological_order
-from stepgrad.autograd.drawing import draw
 from stepgrad.autograd.drawing.canvas.picture import Picture
+from stepgrad.autograd.drawing.canvas.scene import Layout
 from stepgrad.autograd.drawing.views.choice import Subject, check_detail
+from stepgrad.autograd.drawing.views.fitting import Room, check_fit, fitted
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.graph.named import by_name, suits_names
 from stepgrad.autograd.graph.network import Network
@@ -58,15 +59,27 @@ class Walkthrough:
     @cached_property
     def pictures(self) -> list[Picture]:
         """One for each pass. Laid out once, on first use: text needs none."""
-        return [self.draw()]
+        return self.pictures_for()
+
+    def pictures_for(self, room: Room | None = None, style: str | None = None) -> list[Picture]:
+        """`pictures`, with the same keys, laid out for a width and a height as `draw` does."""
+        check_fit(room, style)
+        return [fitted(self.draw, room, style)]
 
     @property
     def picture(self) -> Picture:
         return self.pictures[0]
 
-    def draw(self) -> Picture:
+    def draw(self, layout: Layout) -> Picture:
         with following(self.convention):
-            return draw(self.snapshot, detail=self.detail, sample=self.sample, lang=self._say.lang)
+            return self._subject.laid_out(self.detail, self._options(), layout)
+
+    @cached_property
+    def _subject(self) -> Subject:
+        return Subject(self.snapshot, self.sample)
+
+    def _options(self) -> Options:
+        return Options(lang=self._say.lang)
 
     def text(self, colour: bool = False) -> str:
         """For a terminal; `colour` adds ANSI codes."""
@@ -142,11 +155,10 @@ class ForwardMode(Walkthrough):
         self.tangents = {x.name: number for x, number in found if x.role != "constant"}
         super().__init__(snapshot, forward_mode_steps(self._tangents, say), detail, None, say)
 
-    def draw(self) -> Picture:
+    def _options(self) -> Options:
         options = Options(lang=self._say.lang, tangents=self._tangents.numbers)
-        with following(self.convention):
-            options.note("tangents_by", name=self._tangents.wrt)
-            return Subject(self.snapshot).picture(self.detail, options)
+        options.note("tangents_by", name=self._tangents.wrt)
+        return options
 
     def _table(self, blank: bool) -> Table:
         return trace(self.snapshot, self._tangents, {}, self._say, blank)

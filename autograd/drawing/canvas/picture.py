@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stepgrad.autograd.drawing.canvas.dot import to_dot
-from stepgrad.autograd.drawing.canvas.scene import Frame, Number, Part, Scene
+from stepgrad.autograd.drawing.canvas.scene import Frame, Layout, Number, Part, Scene, Shape
 from stepgrad.autograd.drawing.canvas.svg import to_svg
 
 if TYPE_CHECKING:
@@ -31,12 +31,14 @@ class Picture:
         frame: Frame | None = None,
         detail: str = "",
         notes: tuple[str, ...] = (),
+        layout: Layout | None = None,
     ) -> None:
         self.scene, self.detail, self.notes = scene, detail, notes
+        self.layout = layout or Layout()
         self.frame = replace(frame or Frame(), convention=scene.convention)
 
     def at(self, frame: Frame) -> Picture:
-        return Picture(self.scene, frame, self.detail, self.notes)
+        return Picture(self.scene, frame, self.detail, self.notes, self.layout)
 
     @cached_property
     def svg(self) -> str:
@@ -52,6 +54,16 @@ class Picture:
     def size(self) -> tuple[int, int]:
         """Width and height in pixels."""
         return self.scene.page[2:]
+
+    def text_size(self, room: tuple[float, float]) -> float:
+        """The pixels of its smallest text when all of it is fitted to this width and height."""
+        smallest, width, height = self._measures
+        return smallest * min(room[0] / width, room[1] / height)
+
+    @cached_property
+    def _measures(self) -> tuple[float, int, int]:
+        sizes = (x.size for x in self.scene.flattened() if not isinstance(x, Shape))
+        return min(sizes), *self.size
 
     @property
     def is_wide(self) -> bool:

@@ -20,6 +20,15 @@ Anchor = Literal["start", "middle", "end"]
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom
 MARGIN = 24
 DASH = (5, 4)
+STYLES = ("cards", "circuit")
+
+
+class Layout(NamedTuple):
+    """One way to arrange a graph. Every layout of it shows the same keys."""
+
+    style: str = "cards"
+    down: bool = False
+    rows: int = 1  # more than one wraps it, like lines of text
 
 
 class Shape(NamedTuple):

@@ -51,6 +51,12 @@ def flow(points: Sequence[Point], **paint: Any) -> Shape:
     return Shape(points[0], steps, **paint)
 
 
+def swapped(shape: Shape) -> Shape:
+    """With x and y exchanged: what ran to the right runs downwards."""
+    steps = [tuple((y, x) for x, y in step) for step in shape.steps]
+    return shape._replace(start=shape.start[::-1], steps=steps)
+
+
 def towards(start: Point, end: Point, distance: float) -> Point:
     share = distance / (hypot(end[0] - start[0], end[1] - start[1]) or 1)
     return start[0] + (end[0] - start[0]) * share, start[1] + (end[1] - start[1]) * share

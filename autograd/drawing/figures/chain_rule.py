@@ -13,7 +13,6 @@ from stepgrad.autograd.graph.network import Sample
 from stepgrad.autograd.graph.paths import Routes, product
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.notation import tree
-from stepgrad.autograd.notation.numbers import shorten
 
 SIZE, MAX_ROWS = 18, 4
 
@@ -28,7 +27,9 @@ def chain_rule(snapshot: Snapshot, sample: Sample, wrt: Node, options: Options) 
     pen, inked = Pen(SIZE, anchor="middle"), Pen(SIZE, style.BACKWARD)
 
     def fraction(above: Node, below: Node) -> tree.Math:
-        return tree.derivative(*(tree.Name(shorten(sample.name(x), 14)) for x in (above, below)))
+        return tree.derivative(
+            *(tree.Name(x.short_name(14) if x.labelled else sample.name(x)) for x in (above, below))
+        )
 
     def equals(number: tree.Math) -> list[Group]:
         return [pen.write(" = "), typeset(number, inked)] * options.numbers

@@ -1,12 +1,13 @@
 """`draw`: choose the detail, and the part of the graph to show."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing.canvas.picture import Picture
-from stepgrad.autograd.drawing.canvas.scene import Frame, Scene, Shape
+from stepgrad.autograd.drawing.canvas.scene import Frame, Layout, Scene
 from stepgrad.autograd.drawing.views.columns import MAX_COLUMNS, MAX_NEURONS, columns_of
+from stepgrad.autograd.drawing.views.fitting import Room, check_fit, fitted
 from stepgrad.autograd.drawing.views.highlight import Highlight, highlighted
 from stepgrad.autograd.drawing.views.layer_view import draw_layers
 from stepgrad.autograd.drawing.views.neuron_view import draw_neurons, lists_weights
@@ -37,6 +38,8 @@ def draw(
     lang: str = "en",
     digits: int | None = None,
     notation: str | None = None,
+    room: Room | None = None,
+    style: str | None = None,
 ) -> Picture:
     """A picture of the graph behind `value`. It changes no `.grad` and needs no `backward()`.
 
@@ -49,9 +52,12 @@ def draw(
     lang       "en" or "zh"
     digits     significant digits; 4 if left out
     notation   a gradient's symbol: "partial" (∂L/∂z), "d" (dz), "bar" (z̄) or "delta" (δ)
+    room       a width and a height in pixels; to suit them it may wrap, or run downwards
+    style      "cards", or "circuit" for small gates; left out, cards unless `room` is too small
     """
     options = Options(view, lang, numbers, abridges=detail is None)
     check_detail(detail)
+    check_fit(room, style)
     if isinstance(value, Value) and (size := len(topological_order(value))) > MAX_GRAPH:
         raise TooLarge(
             f"too large to draw: it has {size:,} nodes, and the limit is {MAX_GRAPH:,}; "
@@ -67,8 +73,8 @@ def draw(
     convention = chosen(digits, notation, snapshot)
     for choice in [detail] if detail else subject.details():
         with following(convention):
-            picture = subject.picture(choice, replace(options, notes=[]))
-        if _fills_screen_readably(picture):
+            picture = fitted(partial(subject.laid_out, choice, options), room, style)
+        if picture.text_size((1920, 1080)) >= LEAST_TEXT:
             break
     return picture
 
@@ -76,12 +82,6 @@ def draw(
 def check_detail(detail: str | None) -> None:
     if detail not in (None, *DETAILS):
         raise ValueError(f"unknown detail {detail!r}; choose one of {', '.join(DETAILS)}")
-
-
-def _fills_screen_readably(picture: Picture) -> bool:
-    width, height = picture.size
-    smallest = min(x.size for x in picture.scene.flattened() if not isinstance(x, Shape))
-    return smallest * min(1920 / width, 1080 / height) >= LEAST_TEXT
 
 
 class Subject:
@@ -146,6 +146,9 @@ class Subject:
             details.append("neuron")
         return [*details, "layer"]
 
+    def laid_out(self, detail: str, options: Options, layout: Layout) -> Picture:
+        return self.picture(detail, replace(options, layout=layout, notes=[*options.notes]))
+
     def picture(self, detail: str, options: Options, rate: float | None = None) -> Picture:
         try:
             if detail in ("op", "named"):
@@ -167,7 +170,7 @@ class Subject:
             raise TooLarge(
                 f'too large to draw with detail="{detail}": {reason}; {advice}'
             ) from None
-        return Picture(scene, self.frame, detail, tuple(options.notes))
+        return Picture(scene, self.frame, detail, tuple(options.notes), options.layout)
 
     def _by_operation(self, options: Options) -> Scene:
         if self.is_whole:

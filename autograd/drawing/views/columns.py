@@ -31,6 +31,7 @@ class Unit:
     neuron: NeuronCall | None = None
     place: int = 0  # in its layer, from 1
     after_gap: bool = False  # whether the neurons just above it are left out
+    gap_keys: tuple[str, ...] = ()  # theirs, which the dots in their place answer to
     y: float = 0
 
 
@@ -89,6 +90,11 @@ def _abridged(units: list[Unit], options: Options) -> list[Unit]:
         return units
     options.note("abridged", shown=MAX_NEURONS - 2, most=MAX_NEURONS)
     units[-1].after_gap = True
+    units[-1].gap_keys = tuple(
+        key
+        for unit in units[MAX_NEURONS - 2 : -1]
+        for key in (*unit.keys, *(x.weight.key for x in unit.links if x.weight))
+    )
     return [*units[: MAX_NEURONS - 2], units[-1]]
 
 

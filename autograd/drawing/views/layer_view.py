@@ -4,13 +4,13 @@ The forward pass runs along the top to the loss, and the backward pass returns b
 of a batch are the columns of A and Z.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.footer import add_footer
 from stepgrad.autograd.drawing.canvas.groups import Group, Mark, Pen, label, row, slot_width, stack
 from stepgrad.autograd.drawing.canvas.scene import Bounds, Number, Part, Point, Scene, Text
-from stepgrad.autograd.drawing.canvas.shapes import arrow, box
+from stepgrad.autograd.drawing.canvas.shapes import arrow, box, circle
 from stepgrad.autograd.drawing.canvas.typeset import typeset
 from stepgrad.autograd.drawing.views.matrices import SIZE, Room, matrix
 from stepgrad.autograd.drawing.views.options import Options, symbols
@@ -52,6 +52,10 @@ def draw_layers(
     return _LayerView(blocks, places, None if opened else network.loss, options, rate).scene
 
 
+def _keys(block: Block, kind: str) -> list[str]:
+    return [*(x.key for x in block.calls), *(x.key for x in block.layer.outputs), block.key(kind)]
+
+
 class _LayerView:
     def __init__(
         self,
@@ -62,9 +66,10 @@ class _LayerView:
         rate: float | None,
     ) -> None:
         self.options, self.rate, self.scene = options, rate, Scene()
-        self.places = places
+        self.places, self.down = places, options.layout.down
         self.blocks = [None if at is None else blocks[at] for at in places]
-        self.room, self.narrow = Room(5, 4), Room(5, 2)
+        self.folded = [block for at, block in enumerate(blocks) if at not in places]
+        self.room, self.narrow = Room(5, 5), Room(5, 2)
         if len(places) > 4:
             self.room = self.narrow
         elif len(places) == 1:
@@ -127,7 +132,7 @@ class _LayerView:
             others.append(self._matrix(block.sums, kind))
         if kind == "value" and len(block.parts) > 1:  # data that enters here
             others[:0] = [self._matrix(x.array, kind) for x in block.parts[:1] if not x.maker]
-        if self.options.numbers and len(self.blocks) > 2:  # narrower, so that all fit on a slide
+        if self.options.numbers and (self.down or len(self.blocks) > 2):  # narrower, to fit a page
             return stack([title, formulas, weights, row(others, 20, top=True)], 9)
         return stack([title, formulas, row([weights, *others], 22, top=True)], 9)
 
@@ -144,40 +149,49 @@ class _LayerView:
 
     # Where it goes
 
+    def _turned(self, x: float, y: float) -> Point:
+        """Places are worked out from left to right; to run downwards, x and y are exchanged."""
+        return (y, x) if self.down else (x, y)
+
     def _arrange(self) -> None:
+        def sizes(groups: Iterable[Group], more: Point = (0, 0)) -> list[Point]:
+            return [self._turned(x.width + more[0], x.height + more[1]) for x in groups]
+
+        frame = 2 * PAD, HEADER + PAD + 4
         self.link_spans, self.spans, x = [], [], 0.0
         for at in range(len(self.blocks) + 1):
-            width = max(links[at].width for links in self.links.values())
+            width = max(sizes(links[at] for links in self.links.values()))[0]
             self.link_spans.append((x, x + width))
             x += width + (ARROW + 6) * bool(width)
             if at < len(self.blocks):
-                width = max(bodies[at].width for bodies in self.bodies.values()) + 2 * PAD
+                width = max(sizes((bodies[at] for bodies in self.bodies.values()), frame))[0]
                 self.spans.append((x, x + width))
                 x += width + ARROW + 6
         self.end = x
         self.rows, y = {}, 0.0
         for kind, bodies in self.bodies.items():
-            height = max(body.height for body in bodies) + HEADER + PAD + 4
-            height = max([height, *(link.height for link in self.links.get(kind, []))])
+            height = max(x[1] for x in [*sizes(bodies, frame), *sizes(self.links.get(kind, []))])
             self.rows[kind] = y, y + height
             y += height + BETWEEN
 
-    def _add_arrow(self, points: list[Point], kind: str, dashed: bool = False) -> None:
-        points = points[::-1] if kind == "grad" else points
-        self.scene.add(*arrow(points, _COLOURS[kind][0], dashed=dashed))
+    def _add_arrow(self, points: list[Point], kind: str) -> None:
+        points = [self._turned(*x) for x in (points[::-1] if kind == "grad" else points)]
+        self.scene.add(*arrow(points, _COLOURS[kind][0]))
 
     def _add_row(self, kind: str) -> None:
         top, bottom = self.rows[kind]
         y = (top + bottom) / 2
         for at, (block, (left, right)) in enumerate(zip(self.blocks, self.spans, strict=True)):
             if block is None:
-                self.scene.add(Text((left + right) / 2, y, "⋯", 30, style.MUTED))
+                dots = Text(*self._turned((left + right) / 2, y), "⋯", 30, style.MUTED)
+                keys = tuple(key for folded in self.folded for key in _keys(folded, kind))
+                self.scene.add(Part(keys, "block", circle(dots.x, dots.y, 22), [dots]))
             elif kind != "update" or (block.layer.neurons and block is block.uses[0]):
                 self._add_block(block, kind, (left, top, right, bottom), self.bodies[kind][at])
             if kind != "update":
                 self._add_flow(at, kind)
         for link, (left, right) in zip(self.links.get(kind, []), self.link_spans, strict=False):
-            self.scene.add(*link.at((left + right) / 2, y))
+            self.scene.add(*link.at(*self._turned((left + right) / 2, y)))
 
     def _add_flow(self, at: int, kind: str) -> None:
         """The arrows into block `at` and out of it."""
@@ -198,7 +212,7 @@ class _LayerView:
                 )
             else:  # a skip connection goes over the blocks between
                 x, lane = sum(self.link_spans[source]) / 2, top - 22 - 6 * (source % 3)
-                start = (x, y - self.links[kind][source].height / 2 - 4)
+                start = (x, y - self._turned(*self.links[kind][source][:2])[1] / 2 - 4)
                 self._add_arrow([start, (x, lane), (left + 28, lane), (left + 28, top)], kind)
             if feeder := source and self.blocks[source - 1]:
                 ends = (feeder.key(kind), block.key(kind))
@@ -214,9 +228,7 @@ class _LayerView:
 
     def _add_block(self, block: Block, kind: str, bounds: Bounds, body: Group) -> None:
         title = self._title(block, kind)
-        keys = [call.key for call in block.calls] + [node.key for node in block.layer.outputs]
-        keys.append(block.key(kind))
-        self._add_panel(keys, title, bounds, body, *_COLOURS[kind])
+        self._add_panel(_keys(block, kind), title, bounds, body, *_COLOURS[kind])
         lines = [title]
         if block.layer.neurons:
             lines += [math_text(in_notation(x)) for x in self._formulas(block, kind)]
@@ -226,7 +238,7 @@ class _LayerView:
     def _add_panel(
         self, keys: list[str], title: str, bounds: Bounds, body: Group, colour: str, tint: str
     ) -> None:
-        left, top, right, bottom = bounds
+        left, top, right, bottom = bounds = *self._turned(*bounds[:2]), *self._turned(*bounds[2:])
         x, border = (left + right) / 2, box(bounds, 10, stroke=colour, width=1.8)
         items: list[Mark] = [
             box(bounds, 10, fill=style.PAPER),
@@ -250,8 +262,11 @@ class _LayerView:
                 ):
                     x, start, end = (left + right) / 2, self.rows[above][1], self.rows[below][0]
                     colour = _COLOURS[above][0]
-                    self.scene.add(*arrow([(x, start), (x, end)], colour, dashed=above == "value"))
-                    self.scene.add(*typeset(text, Pen(SIZE, colour)).from_corner(x + 12, start + 5))
+                    ends = [self._turned(x, start), self._turned(x, end)]
+                    self.scene.add(*arrow(ends, colour, dashed=above == "value"))
+                    if not self.down:  # where the gap is too narrow for words
+                        words = typeset(text, Pen(SIZE, colour))
+                        self.scene.add(*words.from_corner(x + 12, start + 5))
 
     def _add_loss(self, loss: Node) -> None:
         rows = {kind: self.rows[kind] for kind in self.links}
@@ -266,7 +281,9 @@ class _LayerView:
             lines.append(Group(width, 1.35 * SIZE, [number]))
         body = stack(lines, 2)
         right = self.end + max(body.width, label(title, SIZE, bold=True).width) + 2 * PAD
-        top, bottom = min(middles.values()) - 58, max(middles.values()) + 58
+        reach = max(58, (right - self.end) / 2) if self.down else 58
+        right = self.end + HEADER + body.height + 2 * PAD if self.down else right
+        top, bottom = min(middles.values()) - reach, max(middles.values()) + reach
         self._add_panel(
             [loss.key], title, (self.end, top, right, bottom), body, style.INK, style.PANEL
         )

@@ -98,7 +98,7 @@ class _NeuronView:
         entries = {unit: self._entries(unit, brief) for unit in units}
         cell = _cells([entry for each in entries.values() for entry in each], brief)
         for unit in units:
-            name = label(shorten(unit.name, 16), SIZE, bold=True)
+            name = label(_short(unit.node, unit.name, 16), SIZE, bold=True)
             numbers = [cell(entry) for entry in entries[unit]]
             if brief:
                 column.faces[unit] = label(str(unit.place), SIZE if unit.place < 100 else 14)
@@ -124,13 +124,14 @@ class _NeuronView:
         entries = {weight: self._weight_entries(weight) for weight in weights}
         cell = _cells([entry for each in entries.values() for entry in each], True)
         names = {
-            w: "" if w.role == "constant" and not w.labelled else places.get(w, w.name)
+            w: ""
+            if w.role == "constant" and not w.labelled
+            else _short(w, places.get(w, w.name), 14)
             for w in weights
         }
-        width = max((text_width(shorten(name, 14), SIZE) for name in names.values()), default=0)
+        width = max((text_width(name, SIZE) for name in names.values()), default=0)
         return {
-            w: row([label(shorten(names[w], 14), SIZE, width=width), *map(cell, entries[w])], 4)
-            for w in weights
+            w: row([label(names[w], SIZE, width=width), *map(cell, entries[w])], 4) for w in weights
         }
 
     def _arrange(self) -> None:
@@ -253,7 +254,8 @@ class _NeuronView:
         self.scene.add(Part(unit.keys, "node", outline, items, unit.name))
         if unit.after_gap:
             above = column.units[column.units.index(unit) - 1]
-            self.scene.add(Text(x, (y + above.y) / 2, "⋮", SIZE + 6))
+            dots = Text(x, (y + above.y) / 2, "⋮", SIZE + 6)
+            self.scene.add(Part(unit.gap_keys, "node", circle(x, dots.y, 13), [dots]))
         lines = [unit.name, *map(_spoken, self._entries(unit, False))]
         self.scene.nodes[unit.node.key] = lines, "neuron"
 
@@ -289,6 +291,10 @@ class _NeuronView:
 
 _INPUT_COLOURS = style.FORWARD_TINT, style.FORWARD
 _WEIGHT_OUTLINE: dict[str, Any] = {"stroke": style.PARAMETER, "width": 1.6}
+
+
+def _short(node: Node, name: str, length: int) -> str:
+    return node.short_name(length) if name == node.name else shorten(name, length)
 
 
 def _listing(names: list[str]) -> str:

@@ -1,48 +1,29 @@
-"""The picture by operation: a card for each Value, and a tag with each edge's local derivative."""
+"""The picture by operation: a face for each Value, and a tag with each edge's local derivative.
+
+It is worked out from left to right. A picture that runs downwards swaps x and y at the end.
+"""
 
 from bisect import bisect
 from collections.abc import Sequence
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise
 
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.footer import add_footer
-from stepgrad.autograd.drawing.canvas.groups import slot_width
-from stepgrad.autograd.drawing.canvas.lettering import text_width
-from stepgrad.autograd.drawing.canvas.scene import Bounds, Number, Part, Point, Scene, Shape, Text
-from stepgrad.autograd.drawing.canvas.shapes import HEAD, around, box, flow, head, line
-from stepgrad.autograd.drawing.canvas.steady import steady
+from stepgrad.autograd.drawing.canvas.groups import Mark, slot_width
+from stepgrad.autograd.drawing.canvas.scene import Number, Part, Point, Scene, Shape
+from stepgrad.autograd.drawing.canvas.shapes import HEAD, around, box, flow, head, line, swapped
+from stepgrad.autograd.drawing.views.op_faces import Cards, Gates
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge, lay_out
 from stepgrad.autograd.graph.snapshot import Edge, Node
-from stepgrad.autograd.notation.as_text import math_text
-from stepgrad.autograd.notation.formulas import choice_titles, definition
-from stepgrad.autograd.notation.numbers import format_number, shorten
-from stepgrad.autograd.notation.tree import Name, row
+from stepgrad.autograd.notation.numbers import format_number
 
 MAX_NODES, MAX_EDGES = 2000, 4000
-SIZE, SMALL = 16, 14
-HEADER, ROW, PORT = 29, 24, 27  # heights: a card's title, one of its numbers, one of its inputs
-PAD = 9
+PORT, TAG = 27, 22  # heights: one of a node's inputs, and its tag
 # Edges from one node share a lane. Past this many bends a new edge starts where the last one left
 # the lane, or a Value that feeds every link of a chain would cost the square of its length.
 LONGEST_RETRACED = 8
-
-# Corner radius, the title's fill, and the outline: roles differ in shape as well as in colour.
-_CARDS: dict[str, tuple[float, str, dict[str, Any]]] = {
-    "input": (14, style.FORWARD_TINT, {"stroke": style.FORWARD, "width": 1.8}),
-    "parameter": (0, style.PARAMETER_TINT, {"stroke": style.PARAMETER, "width": 2.6}),
-    "constant": (5, style.PAPER, {"stroke": style.LINE, "width": 1.3, "dashed": True}),
-    "result": (5, style.PANEL, {"stroke": style.LINE, "width": 1.3}),
-}
-
-
-def _title(node: Node) -> str:
-    """`u = a − b`: the operands in their order."""
-    if node.role == "constant" and not node.labelled:
-        return format_number(node.data)
-    name = shorten(node.name, 40)
-    return math_text(row(Name(name), "=", definition(node, 14))) if node.rule else name
+MOST_WRAPPED, WIRES = 5, 9  # how many wires may go round to the next row, and how far apart
 
 
 def draw_ops(nodes: Sequence[Node], options: Options) -> Scene:
@@ -58,18 +39,20 @@ def draw_ops(nodes: Sequence[Node], options: Options) -> Scene:
 class _OpView:
     def __init__(self, nodes: Sequence[Node], options: Options) -> None:
         self.nodes, self.options, self.scene = nodes, options, Scene()
+        self.down, self.is_circuit = options.layout.down, options.layout.style == "circuit"
+        self.faces = (Gates if self.is_circuit else Cards)(nodes, options)
         shown = set(nodes)
         self.into = {node: [e for e in node.edges if e.source in shown] for node in nodes}
         self.edges = [edge for edges in self.into.values() for edge in edges]
         self.forward_mode = options.tangents is not None
-        slope = options.say("tangent" if self.forward_mode else "grad")
-        self.captions = {"value": options.say("value"), "grad": slope}
-        self.caption_width = max(text_width(x, SMALL) for x in self.captions.values())
-        self.titles = {node: _title(node) for node in nodes}
+        self.slots = {node: self._slot(node) for node in nodes}
+        self.lengths: dict[Node, float] = {}
+        self.heights: dict[Node, float] = {}
         for node in nodes:
-            self.titles |= choice_titles(node, 14)
-        self.heights = {node: self._height(node) for node in nodes}
-        self.column, self.y = lay_out(nodes, self.heights, gap=20)
+            size = self.faces.size(node, self._ports_room(node))
+            self.lengths[node], self.heights[node] = size[::-1] if self.down else size
+        self.column, self.y = lay_out(nodes, self.heights, self.faces.gap)
+        self._measure_columns()
         self.turns: dict[Node, list[int]] = {node: [] for node in nodes}
         for (node, at), y in self.y.items():  # where the edges from each node change height
             if at > self.column[node] and (
@@ -77,150 +60,187 @@ class _OpView:
             ):
                 self.turns[node].append(at)
         self.drawn_to: dict[Node, int] = {}  # how far along its lane each node's edges have come
-        self._measure_columns()
         starts, ends = self._ports()
         for edge in self.edges:
             self._add_edge(edge, starts[edge.key], ends[edge.key])
         for node in nodes:
-            self._add_card(node)
-        add_footer(self.scene, self._legend(), options.notes, SMALL)
-
-    def _rows(self, node: Node) -> list[tuple[Any, str, float]]:
-        """The kind, key and number of each row under the title."""
-        slope = self.options.tangents[node] if self.options.tangents else node.grad
-        value, grad = ("value", node.value_key, node.data), ("grad", node.grad_key, slope)
-        if node.role == "constant":
-            return [value] * (node.labelled and self.options.numbers)
-        rows = [value] * self.options.forward + [grad] * self.options.backward
-        return rows * self.options.numbers
+            self._add_node(node)
+        add_footer(self.scene, self._legend(), options.notes, self.faces.tag_size)
 
     def _tagged(self, edge: Edge) -> bool:
         return self.options.backward and self.options.numbers and edge.source.role != "constant"
 
-    def _height(self, node: Node) -> float:
-        rows = len(self._rows(node))
-        return max(HEADER + (ROW * rows + 6 if rows else 0), PORT * len(self.into[node]))
+    def _slot(self, node: Node) -> float:
+        """The width of the local derivatives in front of it."""
+        numbers = [edge.local for edge in self.into[node] if self._tagged(edge)]
+        return slot_width(numbers, self.faces.tag_size, "-0.00") if numbers else 0
 
-    def _width(self, node: Node) -> float:
-        numbers = [number for *_, number in self._rows(node)]
-        body = self.caption_width + 4 + slot_width(numbers, SIZE) if numbers else 0
-        return steady(max(text_width(self.titles[node], SIZE, bold=True), body, 22) + 2 * PAD)
+    def _port(self, node: Node) -> float:
+        return max(PORT, self.slots[node] + 6) if self.down else PORT
+
+    def _ports_room(self, node: Node) -> float:
+        count = len(self.into[node])
+        if self.down and self.is_circuit:  # a gate need only reach from wire to wire
+            return self._port(node) * (count - 1) + 30
+        return self._port(node) * count
+
+    def _hangs_tag(self, node: Node) -> bool:
+        """Under a gate that has one input there is room for its local derivative."""
+        return self.is_circuit and not self.down and len(self.into[node]) == 1
 
     def _measure_columns(self) -> None:
-        """Left to right, a column is: room for edges to bend, room for tags, the cards."""
+        """Left to right, a column is: room for edges to bend, room for tags, the nodes."""
         count = max(self.column.values()) + 1
-        self.widths, self.tags, climbs = [0.0] * count, [0.0] * count, [0.0] * count
+        widths, self.tags, climbs = [0.0] * count, [0.0] * count, [0.0] * count
         for node, at in self.column.items():
-            self.widths[at] = max(self.widths[at], self._width(node))
+            widths[at] = max(widths[at], self.lengths[node])
             for edge in self.into[node]:
                 climbs[at] = max(climbs[at], abs(self.y[node, at] - self.y[edge.source, at - 1]))
-                if self._tagged(edge):
-                    self.tags[at] = max(self.tags[at], slot_width([edge.local], SMALL, "0.00") + 12)
+            if self.slots[node] and not self._hangs_tag(node):
+                length = TAG if self.down else self.slots[node] + 12 * (not self.is_circuit)
+                self.tags[at] = max(self.tags[at], length)
         leads = [tag + HEAD + 6 for tag in self.tags]
-        bends = [min(38 + 0.16 * climb, 320) for climb in climbs]
-        self.rights = list(accumulate(map(sum, zip(bends, leads, self.widths, strict=True))))
-        self.lefts = [right - width for right, width in zip(self.rights, self.widths, strict=True)]
+        least = min(self.faces.bend, 22) if self.down else self.faces.bend
+        bends = [
+            min(least + 16 * (climb > 4) * self.is_circuit + 0.16 * climb, 320) for climb in climbs
+        ]
+        self.rights = list(accumulate(map(sum, zip(bends, leads, widths, strict=True))))
+        self._wrap()
+        self.lefts = [right - width for right, width in zip(self.rights, widths, strict=True)]
         self.entries = [left - lead for left, lead in zip(self.lefts, leads, strict=True)]
 
-    def _bounds(self, node: Node) -> Bounds:
-        at = self.column[node]
-        plain = node.role == "constant" and not node.labelled
-        left = self.rights[at] - self._width(node) if plain else self.lefts[at]
-        y, half = self.y[node, at], self.heights[node] / 2
-        return left, y - half, self.rights[at], y + half
+    def _wrap(self) -> None:
+        """Move the columns into rows. `returns` has each wire's way from one row to the next."""
+        self.returns: dict[tuple[Node, int], tuple[float, float, float]] = {}
+        spots: list[list[Node]] = [[] for _ in self.rights]
+        for node, at in self.y:
+            spots[at].append(node)
+        cuts = _cuts(self.rights, list(map(len, spots)), self.options.layout.rows)
+        starts, floor = [0.0, *self.rights], 0.0
+        for first, end in pairwise([0, *cuts, len(spots)]) if cuts else ():
+            row = [(node, at) for at in range(first, end) for node in spots[at]]
+            halves = {(x, at): self.heights[x] / 2 * (at == self.column[x]) for x, at in row}
+            drop = floor - min(self.y[spot] - half for spot, half in halves.items())
+            self.y.update((spot, self.y[spot] + drop) for spot in row)
+            self.rights[first:end] = [x - starts[first] for x in self.rights[first:end]]
+            floor = max(self.y[spot] + half for spot, half in halves.items()) + 20
+            wires = sorted(spots[end - 1], key=lambda node: -self.y[node, end - 1])
+            for place, node in enumerate(wires):  # nested, so that none crosses another
+                right = self.rights[end - 1] + HEAD + WIRES * (place + 1)
+                self.returns[node, end] = right, floor, WIRES * (place - len(wires))
+                floor += WIRES
+            floor += 8
 
     def _ports(self) -> tuple[dict[str, float], dict[str, float]]:
-        """The height at which each edge leaves and arrives, in an order that avoids crossings."""
+        """The height at which each edge leaves and arrives. Inputs arrive in operand order."""
         starts: dict[str, float] = {}
         ends: dict[str, float] = {}
         leaving: dict[Node, dict[float, list[Edge]]] = {node: {} for node in self.nodes}
         for node, edges in self.into.items():
-            at = self.column[node]
-            for place, edge in enumerate(sorted(edges, key=lambda e: self.y[e.source, at - 1])):
-                ends[edge.key] = self.y[node, at] + PORT * (place - (len(edges) - 1) / 2)
+            at, pitch = self.column[node], self._port(node)
+            for place, edge in enumerate(edges):
+                ends[edge.key] = self.y[node, at] + pitch * (place - (len(edges) - 1) / 2)
                 after = self.column[edge.source] + 1
                 goal = ends[edge.key] if after == at else self.y[edge.source, after]
                 leaving[edge.source].setdefault(goal, []).append(edge)
         for node, goals in leaving.items():
             pitch = min(PORT, (self.heights[node] - 14) / max(len(goals), 1))
+            pitch *= not self.is_circuit  # there, one wire leaves and then forks
             for place, goal in enumerate(sorted(goals)):
                 y = self.y[node, self.column[node]] + pitch * (place - (len(goals) - 1) / 2)
                 starts.update((edge.key, y) for edge in goals[goal])
         return starts, ends
 
+    def _turn(self, source: Node, at: int, start: float, end: float) -> list[Point]:
+        """From the end of the column before `at` to its entry."""
+        leave, enter = (self.rights[at - 1] + HEAD, start), (self.entries[at], end)
+        if (source, at) not in self.returns:
+            return [leave, enter]
+        right, y, left = self.returns[source, at]
+        return [leave, (right, start), (right, y), (left, y), (left, end), enter]
+
     def _add_edge(self, edge: Edge, start: float, end: float) -> None:
-        first, last = self.column[edge.source], self.column[edge.target]
+        source, first, last = edge.source, self.column[edge.source], self.column[edge.target]
         tail, tip = (self.rights[first], start), (self.lefts[last], end)
-        moves = self.options.backward and edge.source.role != "constant"
+        moves = self.options.backward and source.role != "constant"
         carries = moves and not self.forward_mode
+        points_back = carries and not (self.is_circuit and self.options.forward)
         # The line stops short under an arrowhead, or it would blunt the tip.
-        points: list[Point] = [(tail[0] + 4 * carries, start), (tail[0] + HEAD, start)]
-        turns, drawn = self.turns[edge.source], self.drawn_to.get(edge.source, first)
-        self.drawn_to[edge.source] = max(drawn, last - 1)
+        points: list[Point] = [(tail[0] + 4 * points_back, start), (tail[0] + HEAD, start)]
+        turns, drawn = self.turns[source], self.drawn_to.get(source, first)
+        self.drawn_to[source] = max(drawn, last - 1)
         skipped = bisect(turns, min(drawn, last - 1))
         if joins := skipped > LONGEST_RETRACED:
-            points = [(self.entries[turns[skipped - 1]], self.y[edge.source, turns[skipped - 1]])]
+            points = [(self.entries[turns[skipped - 1]], self.y[source, turns[skipped - 1]])]
         for at in turns[skipped * joins : bisect(turns, last - 1)]:
-            level = (self.rights[at - 1] + HEAD, points[-1][1])
-            points += [level, (self.entries[at], self.y[edge.source, at])]
-        points.append((self.rights[last - 1] + HEAD, points[-1][1]))
-        points += [(self.entries[last], end), (tip[0] - 4 * self.options.forward, end)]
+            points += self._turn(source, at, points[-1][1], self.y[source, at])
+        points += self._turn(source, last, points[-1][1], end)
+        points.append((tip[0] - 4 * self.options.forward, end))
         colour = style.BACKWARD if carries and not self.options.forward else style.LINE
-        curve = flow(points, stroke=colour, width=1.6, dashed=moves and not edge.is_open)
-        items: list[Shape | Text | Number] = [curve]
+        shapes = [flow(points, stroke=colour, width=1.6, dashed=moves and not edge.is_open)]
         if self.options.forward:
-            items.append(head((tip[0] - 1, end), tip, style.FORWARD))
-        if carries and not joins:
-            items.append(head(points[1], tail, style.BACKWARD))
-        if self._tagged(edge):
-            left, width = self.entries[last], self.tags[last]
-            items.append(_tag(left, end, width, self.forward_mode))
-            x = left + (-4 if self.forward_mode else 4) + width / 2
-            items.append(Number(edge.local_key, "local", edge.local, x, end, width - 12, SMALL))
-        self.scene.add(Part((edge.key,), "edge", curve, items))
-        ends = (edge.source.key, edge.target.key)
-        label = format_number(edge.local) if self._tagged(edge) else ""
+            shapes.append(head((tip[0] - 1, end), tip, style.FORWARD))
+        if points_back and not joins:
+            shapes.append(head(points[1], tail, style.BACKWARD))
+        shapes = list(map(swapped, shapes)) if self.down else shapes
+        tag = self._tag(edge, end) if self._tagged(edge) else []
+        self.scene.add(Part((edge.key,), "edge", shapes[0], [*shapes, *tag]))
+        ends = (source.key, edge.target.key)
+        label = format_number(edge.local) if tag else ""
         tail_key, head_key = ends if self.options.forward else ends[::-1]
         self.scene.edges.append((tail_key, head_key, label, not self.options.forward))
 
-    def _add_card(self, node: Node) -> None:
-        left, top, right, bottom = bounds = self._bounds(node)
-        radius, tint, outline = _CARDS[node.role]
-        rows, title = self._rows(node), self.titles[node]
-        split = top + HEADER if rows else bottom
-        border = box(bounds, radius, **outline)
-        is_constant = node.role == "constant"
-        ink = style.MUTED if is_constant else style.INK
-        items: list[Shape | Text | Number] = [
-            box(bounds, radius, fill=style.PAPER),
-            box((left, top, right, split), radius, 0 if rows else radius, fill=tint),
-            border,
-            Text((left + right) / 2, (top + split) / 2, title, SIZE, ink, bold=not is_constant),
-        ]
-        lines = [title]
-        for place, (kind, key, number) in enumerate(rows):
-            y = min((split + bottom) / 2, split + 2 * ROW) + ROW * (place - (len(rows) - 1) / 2)
-            start, end = left + PAD + self.caption_width + 4, right - PAD
-            items.append(Text(left + PAD, y, self.captions[kind], SMALL, style.MUTED, "start"))
-            items.append(Number(key, kind, number, (start + end) / 2, y, end - start, SIZE))
-            lines.append(f"{self.captions[kind]} {format_number(number)}")
-        self.scene.add(Part((node.key,), "node", border, items, node.name))
-        self.scene.nodes[node.key] = lines, node.role
+    def _tag(self, edge: Edge, y: float) -> list[Mark]:
+        at, slot = self.column[edge.target], self.slots[edge.target]
+        left, length = self.entries[at], self.tags[at]
+        x = left + length / 2
+        if self._hangs_tag(edge.target):
+            x, y = self.lefts[at] + 18, y + 35
+        elif self.down:
+            x, y = y, x
+        else:
+            slot = length - 12 * (not self.is_circuit)
+        if self.down or self.is_circuit:
+            shape = box(around(x, y, slot, TAG), 5, fill=style.LOCAL_TINT)
+        else:
+            shape, x = _pointed(left, y, length, self.forward_mode), x + 4 - 8 * self.forward_mode
+        return [shape, Number(edge.local_key, "local", edge.local, x, y, slot, self.faces.tag_size)]
+
+    def _add_node(self, node: Node) -> None:
+        at = self.column[node]
+        plain = node.role == "constant" and not node.labelled
+        left = self.rights[at] - self.lengths[node] if plain else self.lefts[at]
+        y, half, right = self.y[node, at], self.heights[node] / 2, self.rights[at]
+        bounds = (
+            (y - half, left, y + half, right) if self.down else (left, y - half, right, y + half)
+        )
+        outline, items = self.faces.face(node, bounds, self._ports_room(node))
+        self.scene.add(Part((node.key,), "node", outline, items, node.name))
+        self.scene.nodes[node.key] = self.faces.lines(node), node.role
 
     def _legend(self) -> list[tuple[Shape, str]]:
-        roles = {node.role for node in self.nodes} - {"result"}
-        legend = [
-            (box(around(0, 0, 22, 15), radius / 2, fill=tint, **outline), self.options.say(role))
-            for role, (radius, tint, outline) in _CARDS.items()
-            if role in roles
-        ]
-        if any(map(self._tagged, self.edges)):
-            legend.append((_tag(-12, 0, 24, self.forward_mode, 8), self.options.say("local")))
-        return legend
+        swatch = _pointed(-12, 0, 24, self.forward_mode, 8)
+        if self.down or self.is_circuit:
+            swatch = box(
+                around(0, 0, 22, 15), 4, fill=style.LOCAL_TINT, stroke=style.LOCAL, width=0.8
+            )
+        tags = [(swatch, self.options.say("local"))] * any(self.slots.values())
+        return [*self.faces.legend(), *tags]
 
 
-def _tag(left: float, y: float, width: float, forwards: bool, half: float = 11) -> Shape:
-    """It points the way that the gradient or the tangent goes."""
+def _cuts(rights: Sequence[float], wires: Sequence[int], rows: int) -> list[int]:
+    """The columns that start a new row: evenly spread, where few wires have to go round."""
+    places = [at for at in range(1, len(rights)) if wires[at - 1] <= MOST_WRAPPED]
+    length, cuts = rights[-1] / rows, set()
+    for goal in (length * row for row in range(1, rows)):
+        misses = {at: abs(rights[at - 1] - goal) + 50 * wires[at - 1] for at in places}
+        if misses and misses[best := min(misses, key=misses.__getitem__)] < length:
+            cuts.add(best)
+    return sorted(cuts)
+
+
+def _pointed(left: float, y: float, width: float, forwards: bool, half: float = TAG / 2) -> Shape:
+    """A tag that points the way that the gradient or the tangent goes."""
     tip, neck, end = (
         (left + width, left + width - 8, left) if forwards else (left, left + 8, left + width)
     )

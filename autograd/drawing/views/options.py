@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from stepgrad.autograd.drawing.canvas.scene import Layout
 from stepgrad.autograd.graph.network import LayerCall
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.numbers import printable, shorten
@@ -20,6 +21,7 @@ class Options:
     explains: bool = True  # whether notes say how much was folded, and how to open it
     abridges: bool = False  # whether a long sum shows only some of its terms
     tangents: Mapping[Node, float] | None = None  # in forward mode, in place of the gradients
+    layout: Layout = field(default_factory=Layout)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
