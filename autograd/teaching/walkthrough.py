@@ -87,7 +87,7 @@ class Walkthrough:
 
     def html(self) -> str:
         """A whole page that works offline."""
-        return page.walkthrough_page(self.pictures, self.steps, self._say, self.mode, self.title)
+        return page.walkthrough_page([self.pictures], self.steps, self._say, self.mode, self.title)
 
     def handout(self) -> Sheet:
         """The graph and all the steps, to print."""

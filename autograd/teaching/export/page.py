@@ -1,16 +1,21 @@
 """Steps as HTML. The page holds each pass's picture once; each step lists only what it changes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from html import escape
 from importlib.resources import files
 from string import Template
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
-from stepgrad.autograd.notation.as_html import equation_html, span
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section, outline
+from stepgrad.autograd.teaching.export.viewer import (
+    section_body,
+    viewer_data,
+    viewer_script,
+    viewer_style,
+)
 from stepgrad.autograd.teaching.steps.step import Step
 
 
@@ -19,20 +24,9 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _body(section: Section) -> str:
-    groups = ""
-    for caption, phrases, equations in section.passages:
-        words = "".join(span(part, escape(x)) if part else escape(x) for x, part in phrases)
-        groups += f'<div class="group{"" if caption else " bare"}">'
-        groups += caption and f'<div class="caption">{words}</div>'
-        groups += f"{''.join(map(equation_html, equations))}</div>"
-    note = section.note and f'<p class="note">{escape(section.note)}</p>'
-    return f'<div class="groups">{groups}</div>{note}'
-
-
 def step_html(step: Step, say: Words) -> str:
     """One step by itself, for a notebook."""
-    return inline(f"<h2>{escape(step.title)}</h2>{_body(outline([step], say)[0])}", say.lang)
+    return inline(f"<h2>{escape(step.title)}</h2>{section_body(outline([step], say)[0])}", say.lang)
 
 
 def inline(body: str, lang: str) -> str:
@@ -40,44 +34,26 @@ def inline(body: str, lang: str) -> str:
 
 
 def walkthrough_page(
-    pictures: Sequence[Picture], steps: Sequence[Step], say: Words, mode: str, formula: str = ""
+    layouts: Iterable[Sequence[Picture]],
+    steps: Sequence[Step],
+    say: Words,
+    mode: str,
+    formula: str = "",
 ) -> str:
-    sections = [
-        f'<section class="{x.phase}"{" hidden" * (x.number > 1)}><p class="phase">{x.heading}'
-        f"<span>{x.progress}</span></p><h2>{escape(x.title)}</h2>{_body(x)}</section>"
-        for x in outline(steps, say)
-    ]
-    picture, keys = pictures[0], [x.numbers.keys() | x.parts for x in pictures]
-    # Only our own keys and numbers go into the script. Labels stay in the escaped HTML.
-    changes = [
-        {
-            "settles": [key for key in step.settles if key in shown],
-            "partial": {key: picture.frame.digits(x) for key, x in step.partial.items()},
-            "highlight": [key for key in step.highlight if key in shown],
-            "subjects": [key for key in step.subjects if key in shown],
-            "replaces": {
-                key: pictures[step.picture].frame.digits(x)
-                for key, x in step.replaces.items()
-                if key in shown
-            },
-            "picture": step.picture,
-        }
-        for step in steps
-        for shown in [keys[step.picture]]
-    ]
+    data = viewer_data(layouts, steps, say)
+    # Only our own keys, words and numbers go into the script. Labels stay in the escaped HTML.
+    first, *later = (svg for layout in data["layouts"] for svg in layout.pop("pictures"))
+    sections = [step.pop("html") for step in data["steps"]]
     return Template(_asset("page.html")).substitute(
-        {phrase: escape(text) for phrase, text in say.phrases.items()},
         lang=say.lang,
         title=escape(formula or say.in_mode(mode, "walkthrough")),
-        formula=formula and f'<h1 id="formula">{escape(formula)}</h1>',
-        layout="wide" if picture.is_wide else "",
-        style=_asset("math.css") + _asset("page.css"),
-        script=_asset("page.js"),
-        picture=picture.svg,
-        later="".join(f"<template>{x.svg}</template>" for x in pictures[1:]),
+        formula=escape(formula),
+        no_scripts=say("scripts_off"),
+        style=viewer_style(),
+        script=viewer_script() + _asset("page.js"),
+        pictures=first + "".join(f"<template>{svg}</template>" for svg in later),
         sections="\n".join(sections),
-        last=len(steps),
-        changes=json.dumps(changes, separators=(",", ":")),
+        data=json.dumps(data, separators=(",", ":"), ensure_ascii=False),
     )
 
 
@@ -86,7 +62,7 @@ def sheet_page(
 ) -> str:
     parts = (
         f"<h2>{x.heading}</h2>\n" * x.opens
-        + f"<section><h3>{x.number}. {escape(x.title)}</h3>{_body(x)}</section>"
+        + f"<section><h3>{x.number}. {escape(x.title)}</h3>{section_body(x)}</section>"
         for x in sections
     )
     return plain_page(title, lead, picture.svg, "\n".join(parts), lang, formula)
@@ -108,6 +84,7 @@ def framed(page: str, title: str) -> str:
     """In a frame of its own, a page shares no keys or styles with the notebook or another page."""
     return (
         f'<div><iframe title="{escape(title)}" allowfullscreen '
-        'style="width:100%;height:680px;border:1px solid #c9d0d8;border-radius:10px;'
-        f'box-sizing:border-box" srcdoc="{escape(page)}"></iframe></div>'
+        # 150px is what JupyterLab's own bars take of the window.
+        'style="width:100%;height:clamp(440px,100vh - 150px,720px);border:1px solid #c9d0d8;'
+        f'border-radius:10px;box-sizing:border-box" srcdoc="{escape(page)}"></iframe></div>'
     )

@@ -1,0 +1,103 @@
+"""The viewer: the script and style that show a walkthrough in any element, and the data it takes.
+
+    const viewer = stepgrad.mount(element, data);   // data from viewer_data(), as JSON
+    viewer.load(newData);                           // the step and the view stay put
+
+`viewer.js` lists its methods and the hooks that the quiz uses.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from stepgrad.autograd.drawing.canvas.picture import Picture
+from stepgrad.autograd.drawing.canvas.scene import Number, Part
+from stepgrad.autograd.notation.as_html import equation_html, span
+from stepgrad.autograd.notation.words import Words
+from stepgrad.autograd.teaching.export.outline import Section, outline
+from stepgrad.autograd.teaching.steps.step import Step
+
+_SCRIPTS = ("boxes", "drawing", "camera", "gestures", "panel", "quiz", "viewer")
+_PHRASES = (
+    "next previous play pause steps graph zoom_in zoom_out close_up fit full_screen map click_hint "
+    "pending partial final quiz check reveal correct wrong ask your_answer"
+)
+
+
+@cache
+def viewer_script() -> str:
+    """Defines one global, `stepgrad`."""
+    source = "\n".join(files(__name__).joinpath(f"{x}.js").read_text("utf-8") for x in _SCRIPTS)
+    return f'const stepgrad = (() => {{\n"use strict";\n{source}\nreturn {{ mount }};\n}})();\n'
+
+
+@cache
+def viewer_style() -> str:
+    sheets = ("math.css", "viewer/viewer.css", "viewer/quiz.css")
+    folder = files(__name__.rpartition(".")[0])
+    return "".join(folder.joinpath(name).read_text("utf-8") for name in sheets)
+
+
+def viewer_data(
+    layouts: Iterable[Sequence[Picture]], steps: Sequence[Step], say: Words, title: str = ""
+) -> dict[str, Any]:
+    """Each of `layouts` has a picture for each pass. The viewer shows the one that suits it."""
+    layouts = list(layouts)
+    passes = list(zip(*layouts, strict=True))
+    shown = [{key for x in pictures for key in (*x.numbers, *x.parts)} for pictures in passes]
+    return {
+        "title": title,
+        "lang": say.lang,
+        "words": {phrase: say.phrases[phrase] for phrase in _PHRASES.split()},
+        "layouts": [_layout(pictures) for pictures in layouts],
+        "steps": [
+            {"html": _section(section)}
+            | _changes(step, passes[step.picture][0], shown[step.picture])
+            for step, section in zip(steps, outline(steps, say), strict=True)
+        ],
+    }
+
+
+def _layout(pictures: Sequence[Picture]) -> dict[str, Any]:
+    """With what it takes to choose a layout before showing it."""
+    scene = pictures[0].scene
+    nodes = [x.outline.bounds for x in scene.items if isinstance(x, Part) and x.kind != "edge"]
+    return {
+        "pictures": [x.svg for x in pictures],
+        "size": pictures[0].size,
+        "type": min((x.size for x in scene.flattened() if isinstance(x, Number)), default=16),
+        "largest": [round(max((x[at + 2] - x[at] for x in nodes), default=0)) for at in (0, 1)],
+    }
+
+
+def _changes(step: Step, picture: Picture, shown: set[str]) -> dict[str, Any]:
+    digits = picture.frame.digits
+    return {
+        "settles": [key for key in step.settles if key in shown],
+        "partial": {key: digits(x) for key, x in step.partial.items() if key in shown},
+        "replaces": {key: digits(x) for key, x in step.replaces.items() if key in shown},
+        "highlight": [key for key in step.highlight if key in shown],
+        "subjects": [key for key in step.subjects if key in shown],
+        "picture": step.picture,
+    }
+
+
+def _section(section: Section) -> str:
+    return (
+        f'<section class="{section.phase}"><p class="phase">{section.heading}'
+        f"<span>{section.progress}</span></p><h2>{escape(section.title)}</h2>"
+        f"{section_body(section)}</section>"
+    )
+
+
+def section_body(section: Section) -> str:
+    groups = ""
+    for caption, phrases, equations in section.passages:
+        words = "".join(span(part, escape(x)) if part else escape(x) for x, part in phrases)
+        groups += f'<div class="group{"" if caption else " bare"}">'
+        groups += caption and f'<div class="caption">{words}</div>'
+        groups += f"{''.join(map(equation_html, equations))}</div>"
+    note = section.note and f'<p class="note">{escape(section.note)}</p>'
+    return f'<div class="groups">{groups}</div>{note}'

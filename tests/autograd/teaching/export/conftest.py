@@ -1,0 +1,35 @@
+"""Headless Chromium. A test that visits a page also fails on a console error or a request."""
+
+import shutil
+from itertools import count
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    page, problems, numbers = browser.new_page(reduced_motion="reduce"), [], count()
+    page.set_default_timeout(20_000)
+    page.on("pageerror", problems.append)
+    page.on("console", problems.append)
+    page.on("request", lambda r: r.url.startswith(tmp_path.as_uri()) or problems.append(r.url))
+
+    def visit(html, size=(1280, 720)):
+        file = tmp_path / f"{next(numbers)}.html"
+        file.write_text(html, "utf-8")
+        page.set_viewport_size({"width": size[0], "height": size[1]})
+        page.goto(file.as_uri())
+        return page
+
+    yield visit
+    page.close()
+    assert problems == []
