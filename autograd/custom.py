@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from math import inf, nan, prod
 from numbers import Complex
 from typing import Any
 
-from stepgrad.autograd.machinery.base import BUILT_IN, RULES
+from stepgrad.autograd.machinery.base import BUILT_IN, RULES, rule_named
 from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.machinery.errors import finite_float, is_number
 from stepgrad.autograd.rule import Rule
@@ -17,6 +19,8 @@ from stepgrad.autograd.value import Value
 Interval = tuple[float | None, float | None]
 # Favourites for a first operation of one's own. `stepgrad.atan` and `x.atan()` stay the table's.
 FREE_NAMES = ("atan", "sinh", "cosh", "log2", "log10")
+
+_collected: ContextVar[dict[str, Rule] | None] = ContextVar("collected", default=None)
 
 
 def define_op(
@@ -40,7 +44,9 @@ def define_op(
         raise TypeError(f"an operation's name is a string, not {type(name).__name__}")
     if not name.strip() or not name.isprintable():
         raise ValueError(f"an operation needs a printable name, not {name!r}")
-    if name in BUILT_IN and name not in FREE_NAMES:
+    # Steps and pictures know the built-in operations by name, so these stay out of the table.
+    is_taken, collected = name in BUILT_IN and name not in FREE_NAMES, _collected.get()
+    if is_taken and collected is None:
         raise ValueError(f"{name!r} is a built-in operation; choose another name")
     arity = _count_inputs(name, forward, partials)
     rule = CustomRule(
@@ -52,9 +58,26 @@ def define_op(
         domain=domain if domain is None or callable(domain) else Intervals(domain, arity),
         kinks=kinks if kinks is None or callable(kinks) else Kinks(kinks),
     )
-    RULES.pop(name, None)  # so that the table stays in order of definition
-    RULES[name] = rule
+    for table in (None if is_taken else RULES, collected):
+        if table is not None:
+            table.pop(name, None)  # so that the table stays in order of definition
+            table[name] = rule
     return rule
+
+
+@contextmanager
+def collecting() -> Iterator[dict[str, Rule]]:
+    """The operations defined meanwhile. As they are only to be marked, any name will do."""
+    rules: dict[str, Rule] = {}
+    token = _collected.set(rules)
+    try:
+        yield rules
+    finally:
+        _collected.reset(token)
+
+
+def latest_named(name: str) -> Rule:
+    return (_collected.get() or {}).get(name) or rule_named(name)
 
 
 class CustomRule(Rule):

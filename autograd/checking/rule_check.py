@@ -18,9 +18,9 @@ from stepgrad.autograd.checking.mismatch import Inconclusive, mismatch
 from stepgrad.autograd.checking.numerical import Verdict
 from stepgrad.autograd.checking.search import oddness, simplest_failure
 from stepgrad.autograd.checking.survey import along, bases_for_lines, ordinary, scattered
-from stepgrad.autograd.custom import Intervals
+from stepgrad.autograd.custom import Intervals, latest_named
 from stepgrad.autograd.derivatives.reverse_mode import grad
-from stepgrad.autograd.machinery.base import BUILT_IN, rule_named
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
@@ -64,7 +64,7 @@ def check_rule(op: Rule | str | Callable[..., Any], seed: int = 0) -> Report:
 
 def _rule_of(op: Any) -> Rule:
     if isinstance(op, (Rule, str)):
-        return rule_named(op) if isinstance(op, str) else op
+        return latest_named(op) if isinstance(op, str) else op
     name, module = getattr(op, "__name__", ""), getattr(op, "__module__", None) or ""
     if name in BUILT_IN and module.startswith("stepgrad."):
         return BUILT_IN[name]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stepgrad.autograd.machinery.base import BUILT_IN
+from stepgrad.autograd.machinery.base import BUILT_IN, RULES
 from stepgrad.cli import main
 
 HEADER = "import math\nfrom stepgrad import check_rule, define_op\n"
@@ -72,7 +72,6 @@ def test_a_file_can_import_its_neighbours(check, tmp_path):
         ("", "defines no operation"),
         ("def f(:\n", "SyntaxError"),
         ("missing\n", "line 3: NameError"),
-        ("define_op('tanh', abs, lambda out, x: (1,))\n", "built-in"),
         (WRONG + "raise SystemExit(0)\n", "SystemExit"),
     ],
 )
@@ -80,6 +79,21 @@ def test_a_file_that_does_not_run_gets_one_line(check, source, cause):
     status, out, err = check(source)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
+
+
+def test_a_rule_may_have_a_built_in_name(check):
+    source = "define_op('sigmoid', lambda x: 1 / (1 + math.exp(-x)), lambda out, x: out)\n"
+    marks = json.loads(check(source + RIGHT, "--json")[1])["rules"]
+    assert [(r["name"], r["verdict"]) for r in marks] == [("sigmoid", "wrong"), ("cube", "ok")]
+    assert "stopped at its own check" in check(source + "check_rule('sigmoid')")[1]
+    assert RULES["sigmoid"] is BUILT_IN["sigmoid"]
+
+
+def test_points_that_went_unjudged_are_counted(check):
+    source = "define_op('size', abs, lambda out, x: 1 if x > 0 else -1)\n"
+    unjudged = json.loads(check(source, "--json")[1])["rules"][0]["unjudged"]
+    out = check(source)[1]
+    assert unjudged > 0 and "not judged" in out and str(unjudged) in out.split()
 
 
 def test_a_missing_file(tmp_path, capsys):

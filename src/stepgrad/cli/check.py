@@ -10,8 +10,9 @@ from typing import Any
 from urllib.parse import quote
 
 from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_rule
+from stepgrad.autograd.custom import collecting
 from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
-from stepgrad.autograd.machinery.base import BUILT_IN, RULES
+from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.notation.numbers import spelled_out
 from stepgrad.autograd.rule import Rule
 from stepgrad.cli import Parser
@@ -39,10 +40,11 @@ def main(argv: list[str]) -> int:
 def _load(path: Path) -> tuple[list[Rule], list[dict[str, Any]]]:
     """Run the file: the operations that it defines, and the failure of a check that it makes."""
     path.open("rb").close()  # a missing file or a folder is an OSError that says so
-    before, failures = dict(RULES), []
+    failures = []
     sys.path.insert(0, str(path.resolve().parent))  # as when Python runs it
     try:
-        runpy.run_path(str(path), run_name="rules")
+        with collecting() as defined:
+            runpy.run_path(str(path), run_name="rules")
     except GradientMismatch as error:
         failures.append(_result(path.name, "wrong", f"the file stopped at its own check: {error}"))
     except (Exception, SystemExit) as error:
@@ -52,7 +54,7 @@ def _load(path: Path) -> tuple[list[Rule], list[dict[str, Any]]]:
     finally:
         with suppress(ValueError):
             sys.path.remove(str(path.resolve().parent))
-    rules = [rule for name, rule in RULES.items() if before.get(name) is not rule]
+    rules = list(defined.values())
     if not rules and not failures:
         raise ValueError(f"{path} defines no operation; call stepgrad.define_op at its top level")
     return rules, failures
@@ -74,7 +76,8 @@ def _check(rule: Rule, seed: int, plots: Path | None) -> dict[str, Any]:
         return _result(rule.name, "wrong", str(error))
     except (Exception, SystemExit) as error:  # one broken rule must not hide the others' marks
         return _result(rule.name, "error", f"{rule.name}: {_describe(error)}")
-    return _result(rule.name, "ok") | {"first": report.judged, "second": report.second_order}
+    counts = {"first": report.judged, "second": report.second_order, "unjudged": report.skipped}
+    return _result(rule.name, "ok") | counts
 
 
 def _result(name: str, verdict: str, message: str = "") -> dict[str, Any]:
@@ -92,10 +95,11 @@ def _show(results: list[dict[str, Any]]) -> None:
     from rich.text import Text
 
     counts = [Column(f"{order} derivatives", justify="right") for order in ("1st", "2nd")]
+    counts.append(Column("not judged", justify="right"))
     table = Table(Column("operation", overflow="fold"), "verdict", *counts, box=box.SIMPLE_HEAD)
     for result in results:
         verdict = Text(result["verdict"], "green" if result["verdict"] == "ok" else "bold red")
-        judged = [str(result.get(order) or "-") for order in ("first", "second")]
+        judged = [str(result.get(order) or "-") for order in ("first", "second", "unjudged")]
         table.add_row(Text(spelled_out(result["name"])), verdict, *judged)
     Console().print(table)
     for result in results:
