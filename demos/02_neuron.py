@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {name: python3, display_name: Python 3, language: python}
+# ---
+
 # %% [markdown]
 # # 2. Inside one neuron
 #
@@ -45,6 +50,8 @@ lesson.show(nn.figures.neuron(neuron, x), "inside")
 # - the bias gets da/dz itself.
 
 # %%
+for value in *neuron.parameters(), *x:
+    value.grad = 0  # backward() adds, and you may run this cell again
 a.backward()
 dz = a.data * (1 - a.data)
 for weight, source in zip(neuron.w, x, strict=True):

@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {name: python3, display_name: Python 3, language: python}
+# ---
+
 # %% [markdown]
 # # 3. Why layers need activations
 #
@@ -60,6 +65,7 @@ print(f"with W1 W2 in place of W2 W1, they differ by {wrong_order:.2f}")
 one_layer.W = second.W @ first.W
 first.activation = "tanh"
 with_tanh = difference()
+first.activation = None  # as it was, for the cells above
 print(f"with tanh between the layers, they differ by {with_tanh:.2f}")
 
 # %% [markdown]

@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {name: python3, display_name: Python 3, language: python}
+# ---
+
 # %% [markdown]
 # # 4. A whole network by hand
 #
@@ -52,6 +57,7 @@ print(f"h1 = {h1:.6f}  h2 = {h2:.6f}  o1 = {o1:.6f}  o2 = {o2:.6f}  E = {E.data:
 delta1 = (o1 - t1) * o1 * (1 - o1)
 delta2 = (o2 - t2) * o2 * (1 - o2)
 
+network.zero_grad()  # backward() adds, and you may run this cell again
 E.backward()
 print(f"dE/dw5 by hand {delta1 * h1:.9f}, by backward() {w5.grad:.9f}")
 
@@ -88,12 +94,18 @@ lesson.show(explain(E, wrt=w1), "walkthrough")
 
 
 # %%
+def error():
+    E = nn.half_sse(network(inputs), targets)
+    E.label = "E"
+    return E
+
+
 def loss_after(changes):
     """E with these amounts added to the first weights. They are put back afterwards."""
     before = network.state_dict()
     for weight, change in zip(weights, changes, strict=False):
         weight.data += change
-    loss = nn.half_sse(network(inputs), targets).data
+    loss = error().data
     network.load_state_dict(before)
     return loss
 
@@ -113,13 +125,9 @@ print(f"a step with the wrong sign takes E from {E.data:.9f} up to {uphill:.9f}"
 # only then does any weight move. To match the example, the biases stay as they are.
 
 # %%
-for weight in weights:
-    new = weight.data - 0.5 * weight.grad
-    print(f"{weight.label} = {weight.data:.2f} - 0.5 * {weight.grad:+.9f} = {new:.9f}")
-    weight.data = new
-
-E_after = nn.half_sse(network(inputs), targets)
-print(f"E falls from {E.data:.9f} to {E_after.data:.9f}")
+update = nn.explain_training(error, nn.SGD(weights, lr=0.5), digits=9)
+print(*(step for step in update.steps if step.phase == "update"), update.steps[-1], sep="\n")
+lesson.show(update, "update")
 
 # %% [markdown]
 # Some copies of the example print 0.291027924 here, which is off from the seventh decimal on.

@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {name: python3, display_name: Python 3, language: python}
+# ---
+
 # %% [markdown]
 # # 5. From scalars to matrices
 #
@@ -89,6 +94,7 @@ lesson.show(nn.figures.backward(network, rows, targets, loss=nn.mse), "backward"
 
 # %%
 cost = total(nn.mse(network(row), target) for row, target in zip(rows, targets, strict=True)) / M
+network.zero_grad()
 cost.backward()
 print(f"J by matrices {J:.12f}, by the graph {cost.data:.12f}")
 for k, layer in layers.items():
@@ -122,9 +128,10 @@ step = nn.figures.training_step(network, rows, targets, loss=nn.mse, numbers=Fal
 lesson.show(step, "training_step")
 
 alpha = 0.5
-for k, layer in layers.items():
+updated = nn.MLP(2, [3, 3, 1], "sigmoid", "sigmoid")  # the cells above still need the old weights
+for k, layer in enumerate(updated.layers, 1):
     layer.W, layer.B = W[k] - alpha * dW[k], B[k] - alpha * dB[k]
-J_after = np.mean((nn.predict(network, rows) - targets) ** 2)
+J_after = np.mean((nn.predict(updated, rows) - targets) ** 2)
 print(f"one step takes J from {J:.6f} to {J_after:.6f}")
 
 # %% [markdown]

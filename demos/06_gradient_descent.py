@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {name: python3, display_name: Python 3, language: python}
+# ---
+
 # %% [markdown]
 # # 6. Gradient descent
 #
@@ -66,7 +71,7 @@ print(*(step for step in walk.steps if step.phase == "update"), walk.steps[-1], 
 X, y = nn.datasets.xor()
 
 
-def train(network, rate, epochs=400):
+def train(network, X, y, rate, epochs=400):
     costs = []
     for _ in range(epochs):
         cost = total(map(nn.mse, network.batch(X), y)) / len(X)  # 1. forward
@@ -82,7 +87,7 @@ def fresh(init=None):
     return nn.MLP(2, [5, 1], "tanh", "sigmoid", seed=SEED, init=init)
 
 
-costs = {rate: train(fresh(), rate) for rate in (0.05, 2, 200)}
+costs = {rate: train(fresh(), X, y, rate) for rate in (0.05, 2, 200)}
 for rate, curve in costs.items():
     print(f"rate {rate}: the cost goes from {curve[0]:.4f} to {curve[-1]:.4f}")
 lesson.show(nn.plot_loss({f"rate {rate}": curve for rate, curve in costs.items()}), "xor")
@@ -98,18 +103,18 @@ lesson.show(nn.plot_loss({f"rate {rate}": curve for rate, curve in costs.items()
 # sigmoid neurons, and XOR with one sample twice so that the first gradient is not zero by chance.
 
 # %%
-X, y = nn.datasets.xor(5)
+X5, y5 = nn.datasets.xor(5)
 at_zero = nn.MLP(2, [5, 1], "sigmoid", "sigmoid", init="zeros")
 at_random = nn.MLP(2, [5, 1], "sigmoid", "sigmoid", seed=SEED)
 print("biases of the random start:", at_random.layers[0].B.ravel())
 
 starts = {"weights start at zero": at_zero, "weights start at random": at_random}
-curves = {name: train(network, rate=5, epochs=1000) for name, network in starts.items()}
+curves = {name: train(network, X5, y5, rate=5, epochs=1000) for name, network in starts.items()}
 for name, network in starts.items():
     print(f"{name}: cost {curves[name][-1]:.4f}; hidden weights, a row for each neuron:")
     print(network.layers[0].W.round(3))
 lesson.show(nn.plot_loss(curves), "zero_start")
-print(nn.diagnose(at_zero, X))
+print(nn.diagnose(at_zero, X5))
 
 # %% [markdown]
 # The weights did move away from zero, but all rows moved together. Random weights break the tie,

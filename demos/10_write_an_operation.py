@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {name: python3, display_name: Python 3, language: python}
+# ---
+
 # %% [markdown]
 # # 10. Write an operation, and get it wrong
 #
@@ -28,10 +33,10 @@ def forward(x):
     return x / (1 + abs(x))
 
 
-softsign = define_op("softsign", forward, lambda out, x: ((1 - out) ** 2,), kinks=0)
+first_try = define_op("softsign", forward, lambda out, x: ((1 - out) ** 2,), kinks=0)
 
 x = Value(2, "x")
-softsign(x).backward()
+first_try(x).backward()
 print(
     f"at 2 the rule gives {x.grad:.6f}, and nudging {(forward(2.000001) - forward(2)) / 1e-6:.6f}"
 )
@@ -44,10 +49,10 @@ print(
 # fails, it looks for the simplest input that still does, and for a pattern in the failures.
 
 # %%
-print(check_grad(lambda xs: softsign(xs[0]), [2]))
+print(check_grad(lambda xs: first_try(xs[0]), [2]))
 
 try:
-    check_rule(softsign, seed=SEED)
+    check_rule(first_try, seed=SEED)
 except GradientMismatch as error:
     mismatch = error
     print(mismatch)

@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {name: python3, display_name: Python 3, language: python}
+# ---
+
 # %% [markdown]
 # # 12. A tiny transformer
 #
@@ -112,9 +117,7 @@ class Transformer(nn.Module):
         return [self.score(self.think(x)) for x in xs]
 
 
-random.seed(SEED)  # layers without a seed of their own draw from here
-model = Transformer()
-print(f"{len(model.parameters()):,} parameters, and {len(words)} words")
+print(f"{len(Transformer().parameters()):,} parameters, and {len(words)} words")
 
 # %% [markdown]
 # ## Training
@@ -142,6 +145,8 @@ def at_random(logits):
     return random.choices(range(len(logits)), [p.data for p in nn.softmax(logits)])[0]
 
 
+random.seed(SEED)  # layers without a seed of their own draw from here
+model = Transformer()
 print("before training:", *(generate(at_random) for _ in range(6)))
 history = nn.fit(
     model,
@@ -188,6 +193,7 @@ lesson.show(ax, "loss")
 # Start with a dot, draw the next character by its probability, and repeat until another dot comes.
 
 # %%
+random.seed(SEED)
 samples = [generate(at_random) for _ in range(30)]
 print("in the word list:", *(word for word in samples if word in words))
 print("invented:", *(word for word in samples if word not in words))

@@ -45,7 +45,7 @@ def by_hand(it):
     assert [path.product for path in paths(it.E, it.w1)] == both
     assert it.nudged == approx(it.w1.grad) and it.via_o1 / it.nudged == approx(1.5, abs=0.05)
     assert it.E.data == approx(0.2983711087600027, rel=1e-12) and it.uphill > it.E.data
-    assert it.E_after.data == approx(0.29102777369359933, rel=1e-12)
+    assert it.update.losses[-1] == approx(0.29102777369359933, rel=1e-12)
 
 
 def matrices(it):

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from lessons import DEMOS, LESSONS, cells, solution
+from lessons import DEMOS, LESSONS, cells, describe, execute, fresh_script, solution
 from PIL import Image
 
 import stepgrad
@@ -34,6 +34,26 @@ def test_the_lessons_draw_every_course_figure_and_are_all_listed():
     assert set(drawn) == set(stepgrad.nn.figures.__all__)
     listed = re.findall(r"\]\((\w+\.py)\)", (DEMOS / "README.md").read_text("utf-8"))
     assert listed == [path.name for path in LESSONS.values()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", LESSONS)
+def test_every_cell_bears_a_rerun(number, tmp_path):
+    """Each cell twice in a row. Then each again from the bottom up, after all that follow it."""
+    script, first = fresh_script(number, tmp_path), {}
+    for cell in cells(number):
+        first[cell] = execute(cell, script, describe)
+        assert execute(cell, script, describe) == first[cell], cell
+    for cell in reversed(first):
+        assert execute(cell, script, describe) == first[cell], cell
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", LESSONS)
+def test_a_notebook_names_its_kernel(number):
+    notebook = pytest.importorskip("jupytext").read(LESSONS[number])
+    assert notebook.metadata.kernelspec.name == "python3"
+    assert notebook.cells[0].source.startswith(f"# {number}. ")
 
 
 @pytest.mark.slow

@@ -24,24 +24,36 @@ def solution(number):
     return re.search(rf"^## {number}\n.*?```py\n(.*?)```", page, re.M | re.S)[1]
 
 
-def execute(code, script):
+def describe(lesson, picture, name):
+    """In place of rendering, which takes most of the time: print what the picture holds."""
+    if hasattr(picture, "figure"):
+        print([[line.get_xydata().tolist() for line in ax.lines] for ax in picture.figure.axes])
+    else:
+        print(getattr(picture, "svg", picture))
+
+
+def execute(code, script, show=lambda *_: None):
     """What the code prints, when run as the main program among the script's names."""
     printed = io.StringIO()
     main, sys.modules["__main__"] = sys.modules["__main__"], script
     try:
-        # Rendering takes most of the time, and the slow tests do it once for every lesson.
-        with contextlib.redirect_stdout(printed), patch.object(Lesson, "show"):
+        with contextlib.redirect_stdout(printed), patch.object(Lesson, "show", show):
             exec(compile(code, script.__file__, "exec"), vars(script))
     finally:
         sys.modules["__main__"] = main
     return printed.getvalue()
 
 
-def run(number, folder, seed=0):
-    """The lesson's variables as attributes, with its output as `.printed`."""
+def fresh_script(number, folder):
     shutil.copy(DEMOS / "words.txt", folder)
     script = ModuleType("__main__")
     script.__file__ = str(folder / LESSONS[number].name)
+    return script
+
+
+def run(number, folder, seed=0):
+    """The lesson's variables as attributes, with its output as `.printed`."""
+    script = fresh_script(number, folder)
     code, replaced = re.subn(r"(?m)^SEED = 0", f"SEED = {seed}", "".join(cells(number)))
     assert replaced or not seed, "this lesson has no seed"
     script.printed = execute(code, script)
