@@ -104,7 +104,7 @@ def by_name(snapshot: Snapshot, also: Value | None = None) -> Snapshot:
     named.folded, named.is_by_name = 0, True
     for twin in named.nodes:
         twin.graph = named.node_of
-    name_nodes(named.nodes)
+    name_nodes(named.nodes, named.out)
     return named
 
 

@@ -134,13 +134,16 @@ class Snapshot:
     nodes    each after its inputs, in the order of the forward pass
     output   the last of them
     node_of  Value -> Node; a + that was folded away maps to the sum that holds it
+    out      the name of an output that has no label, in the reader's language
     folded   how many + nodes were folded away
     textbook how built-in losses and softmax were rewritten; from there on, `Node.value` is a copy
     """
 
     is_by_name = False
 
-    def __init__(self, output: Value, fold: bool | None = None, named: bool = True) -> None:
+    def __init__(
+        self, output: Value, fold: bool | None = None, named: bool = True, out: str = "out"
+    ) -> None:
         if not isinstance(output, Value):
             raise TypeError(f"expected one Value, such as a loss, not {type(output).__name__}")
         order = topological_order(output)
@@ -158,9 +161,10 @@ class Snapshot:
         self.node_of |= {value: self.node_of[x] for value, x in shown if x in self.node_of}
         self.by_operation = self  # which a copy by name keeps
         self.output, self.folded = self.nodes[-1], len(inner)
+        self.out = out
         if named:  # only what is shown needs names
             clear_noise(self.nodes)
-            name_nodes(self.nodes)
+            name_nodes(self.nodes, out)
 
     def _add(self, value: Value, data: float, grad: float | None, inner: set[Value]) -> None:
         rule, sources, recorded = value.rule, value.inputs, value.recorded if value.rule else ()
@@ -242,7 +246,7 @@ def _terms(top: Value, inner: set[Value]) -> tuple[tuple[Value, ...], list[float
     return tuple(terms), numbers, sums
 
 
-def name_nodes(nodes: list[Node]) -> None:
+def name_nodes(nodes: list[Node], out: str) -> None:
     labels = {node: printable(node.value.label) for node in nodes if node.value.label}
     labels |= {x: parameter_name(text) for x, text in labels.items() if x.role == "parameter"}
     taken, given = set(labels.values()), set()
@@ -260,8 +264,8 @@ def name_nodes(nodes: list[Node]) -> None:
             given.add(label)
         elif node.role == "constant":
             node.name = format_number(node.data)
-        elif node is nodes[-1] and node.rule and "out" not in taken:
-            node.name = "out"
+        elif node is nodes[-1] and node.rule and out not in taken:
+            node.name = out
         else:
             node.name = fresh(_PREFIXES[node.role], 1)
     long_names = frozenset(node.name for node in nodes if len(node.name) > 14)

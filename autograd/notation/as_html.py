@@ -4,6 +4,7 @@ from html import escape
 
 from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.tree import Equation, Math
+from stepgrad.autograd.notation.words import has_chinese
 
 _SIGNS = {"-": "−", ",": ", ", "·": "\u2009·\u2009", " ": "\u2009"}
 _SIGNS |= {tree.NEXT: "<sup>+</sup>"}
@@ -24,6 +25,8 @@ def math_html(math: Math) -> str:
             stem, index, place = math.split()
             lowered, raised = index and f"<sub>{index}</sub>", layer and f"<sup>{layer}</sup>"
             start = '<var class="bar">' if tree.unbarred(stem) else "<var>"
+            if has_chinese(stem):
+                start = start.replace(">", ' style="font-style:normal">')
             return f"{start}{escape(tree.unbarred(stem) or stem)}</var>{lowered}{place}{raised}"
         case tree.Number(value, asked, by_hand):
             digits = math.digits.replace("-", "−")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.as_text import block, equation_text, plain
 from stepgrad.autograd.notation.tree import Equation, Math
+from stepgrad.autograd.notation.words import has_chinese
 
 _SIGNS = {
     **{"−": "-", "×": r"\times ", "·": r"\cdot ", "⊙": r"\odot ", "∂": r"\partial "},
@@ -71,7 +72,11 @@ def math_latex(math: Math, as_text: Callable[[str], str] = escape) -> str:
                 return _SIGNS.get(math, math)
             case tree.Name(raised=layer):
                 stem, index, place = math.split()
-                name = _word(stem, "textit", as_text) + (f"_{{{index}}}" if index else "") + place
+                name = (
+                    _word(stem, "text" if has_chinese(stem) else "textit", as_text)
+                    + (f"_{{{index}}}" if index else "")
+                    + place
+                )
                 layer = "".join(_SIGNS.get(c, c) for c in layer)
                 return f"{{{name}^{{{layer}}}}}" if layer else name
             case tree.Number():

@@ -1,5 +1,6 @@
 """What pictures and steps say. `words.toml` has the phrases, in a table for each language."""
 
+import re
 import tomllib
 from functools import cache
 from importlib.resources import files
@@ -10,6 +11,11 @@ from stepgrad.autograd.notation.convention import in_force
 @cache
 def _languages() -> dict[str, dict[str, str]]:
     return tomllib.loads(files(__package__).joinpath("words.toml").read_text("utf-8"))
+
+
+def has_chinese(text: str) -> bool:
+    """Chinese has no italics, so such a text stays upright."""
+    return bool(re.search("[\u2e80-\ua4cf\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]", text))
 
 
 class Words:

@@ -18,7 +18,7 @@ from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Snapshot
 from stepgrad.autograd.notation.convention import chosen, following, in_force
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.export import page
+from stepgrad.autograd.teaching.export import notebook, page
 from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import Sheet, file_format
 from stepgrad.autograd.teaching.export.table import Table
@@ -138,10 +138,14 @@ class Walkthrough:
         return self.text()
 
     def __repr__(self) -> str:
-        return f"<Walkthrough of {len(self.steps)} steps; print it, or .save(path)>"
+        return self._say("print_or_save", what=self._say("walk_of", count=len(self.steps)))
 
     def _repr_html_(self) -> str:
-        return page.framed(self.html(), self._say.in_mode(self.mode, "walkthrough"))
+        say = self._say
+        frame = page.framed(self.html(), say.in_mode(self.mode, "walkthrough"))
+        body = notebook.steps_html(self.picture, outline(self.steps, say))
+        static = notebook.paper(say.lang, self.title, [say("not_trusted")], body)
+        return notebook.live_or_static(frame, static)
 
 
 class ForwardMode(Walkthrough):
@@ -193,7 +197,7 @@ def explain(
     _check_mode(mode, wrt, detail, sample)
     if isinstance(value, Value) and detail in (None, "op"):
         _refuse_huge(value, detail)
-    snapshot = snapshot_with(value, wrt)
+    snapshot = snapshot_with(value, wrt, lang)
     if detail == "named" or (detail is None and sample is None and suits_names(snapshot)):
         detail, snapshot = "named", by_name(snapshot, wrt)
     if mode == "forward" and wrt is not None:

@@ -82,7 +82,7 @@ def test_a_notebook_shows_each_picture_once_in_a_real_kernel(tmp_path):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     plot, graph, walkthrough, two_paths = (output.data for output in outputs if "data" in output)
     assert "image/png" in plot and "<iframe" in walkthrough["text/html"]
-    assert "<svg" in graph["text/html"] and "height" in two_paths["text/html"]
+    assert "<img" in graph["text/html"] and "height" in two_paths["text/html"]
     assert outputs[-1].text == "Exercise: correct!\n"
     assert len(list((tmp_path / "output").iterdir())) == 4
 

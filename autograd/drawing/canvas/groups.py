@@ -13,6 +13,7 @@ from stepgrad.autograd.drawing.canvas.shapes import line
 from stepgrad.autograd.drawing.canvas.steady import steady
 from stepgrad.autograd.notation.convention import in_force
 from stepgrad.autograd.notation.numbers import format_number
+from stepgrad.autograd.notation.words import has_chinese
 
 Mark = Shape | Text | Number
 _M = TypeVar("_M", bound=Mark)
@@ -64,7 +65,8 @@ class Pen(NamedTuple):
     def write(self, text: str) -> Group:
         width, bare = self.width(text), text.strip()  # SVG would drop the spaces at its ends
         x = width / 2 - self.width(text.lstrip()) + self.width(bare) * ANCHORS[self.anchor]
-        item = Text(x, 0, bare, self.size, self.colour, self.anchor, self.bold, self.italic)
+        italic = self.italic and not has_chinese(text)
+        item = Text(x, 0, bare, self.size, self.colour, self.anchor, self.bold, italic)
         return Group(width, 1.24 * self.size, [item])
 
     def paragraph(self, text: str, width: float) -> Group:

@@ -106,9 +106,14 @@ class Picture:
 
         figure.add_artist(Painter(self.scene, self.frame, area))
 
+    def embedded(self) -> str:
+        """As HTML for a notebook, trusted or not."""
+        from stepgrad.autograd.drawing.canvas.embedding import images
+
+        return images(self.scene, self.frame)
+
     def _repr_html_(self) -> str:
-        fitted = self.svg.replace("<svg ", '<svg style="max-width:100%;height:auto" ', 1)
-        return f"<div>{fitted}</div>"
+        return self.embedded()
 
     def _repr_svg_(self) -> str:
         return self.svg

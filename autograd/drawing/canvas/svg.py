@@ -29,8 +29,9 @@ from stepgrad.autograd.drawing.canvas.shapes import halo, slot
 _DASHES = " ".join(map(str, DASH))
 
 
-def to_svg(scene: Scene, frame: Frame) -> str:
-    left, top, width, height = scene.page
+def to_svg(scene: Scene, frame: Frame, view: tuple[int, int, int, int] | None = None) -> str:
+    """`view` is the part to show, like `scene.page`."""
+    left, top, width, height = view or scene.page
     # All halos lie under all items, so that a lit edge hides no other.
     halos = [
         f'<g class="{_classes("halo", frame.lights(*part.keys))}" data-key="{" ".join(part.keys)}"'

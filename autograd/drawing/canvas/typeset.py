@@ -9,6 +9,7 @@ from stepgrad.autograd.drawing.canvas.shapes import line
 from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.gradients import in_notation
 from stepgrad.autograd.notation.tree import Equation, Math
+from stepgrad.autograd.notation.words import has_chinese
 
 _SIGNS = {tree.MINUS: "−", ",": ", ", tree.TRANSPOSED: f"{RAISED}T{UPRIGHT}"}
 
@@ -20,7 +21,7 @@ def _inline(math: Math) -> str | None:
             return f" {math} " if math in tree.SPACED else _SIGNS.get(math, math)
         case tree.Name(raised=layer):
             stem, index, place = math.split()
-            stem = marked(ITALIC if max(stem, default="") < "\u2e80" else UPRIGHT, stem)  # Chinese
+            stem = marked(UPRIGHT if has_chinese(stem) else ITALIC, stem)
             return stem + marked(LOWERED, index) + place + marked(RAISED, layer)
         case tree.Number():
             return math.digits.replace("-", "−")

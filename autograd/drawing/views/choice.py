@@ -63,7 +63,7 @@ def draw(
             f"too large to draw: it has {size:,} nodes, and the limit is {MAX_GRAPH:,}; "
             "draw the loss of fewer samples, or an inner Value"
         )
-    snapshot = value if isinstance(value, Snapshot) else Snapshot(value)
+    snapshot = value if isinstance(value, Snapshot) else Snapshot(value, out=options.say("out"))
     if detail == "named":
         if sample is not None or layer is not None:
             raise ValueError('detail="named" shows the whole graph; leave out sample= and layer=')

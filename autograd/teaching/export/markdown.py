@@ -7,6 +7,7 @@ from html import escape as escape_html
 from stepgrad.autograd.notation.as_latex import aligned_rows, math_latex
 from stepgrad.autograd.notation.as_text import equation_text, math_text, plain
 from stepgrad.autograd.notation.tree import DOT, Equation, Function, Math, Name, unbarred, walk
+from stepgrad.autograd.notation.words import has_chinese
 from stepgrad.autograd.teaching.export.outline import Section
 
 
@@ -47,7 +48,8 @@ def to_markdown(
         blocks += [f"## {section.heading}"] * section.opens
         blocks.append(f"### {section.number}. {escape(section.title)}")
         for caption, _, equations in section.passages:
-            blocks += [caption and f"*{escape(caption)}*", _equations(equations)]
+            slant = "" if has_chinese(caption) else "*"
+            blocks += [caption and slant + escape(caption) + slant, _equations(equations)]
         # A note may begin with a label, which must not start a list.
         blocks.append(re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", escape(section.note)))
     return "\n\n".join(filter(None, blocks)) + "\n"

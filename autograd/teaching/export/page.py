@@ -9,7 +9,7 @@ from string import Template
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.export.outline import Section, outline
+from stepgrad.autograd.teaching.export.outline import Section
 from stepgrad.autograd.teaching.export.viewer import (
     section_body,
     viewer_data,
@@ -22,15 +22,6 @@ from stepgrad.autograd.teaching.steps.step import Step
 @cache
 def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
-
-
-def step_html(step: Step, say: Words) -> str:
-    """One step by itself, for a notebook."""
-    return inline(f"<h2>{escape(step.title)}</h2>{section_body(outline([step], say)[0])}", say.lang)
-
-
-def inline(body: str, lang: str) -> str:
-    return f'<style>{_asset("math.css")}</style><div class="stepgrad" lang="{lang}">{body}</div>'
 
 
 def walkthrough_page(

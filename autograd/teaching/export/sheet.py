@@ -14,7 +14,7 @@ from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame
 from stepgrad.autograd.notation.tree import BLANK, Equation, Marked, Math, Matrix, equation
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.export import page
+from stepgrad.autograd.teaching.export import notebook, page
 from stepgrad.autograd.teaching.export.latex import to_latex
 from stepgrad.autograd.teaching.export.markdown import to_markdown
 from stepgrad.autograd.teaching.export.outline import outline
@@ -95,10 +95,11 @@ class Sheet:
         )
 
     def __repr__(self) -> str:
-        return f"<{self.title}; print it, or .save(path)>"
+        return self._say("print_or_save", what=self.title)
 
     def _repr_html_(self) -> str:
-        return page.framed(self._html(), self.title)
+        body = notebook.steps_html(self.picture, self._sections)
+        return notebook.paper(self._say.lang, self.title, [self._formula, self._lead], body)
 
 
 def _plain_stem(file: Path) -> str:

@@ -13,7 +13,7 @@ from stepgrad.autograd.notation.as_html import math_html
 from stepgrad.autograd.notation.as_text import math_text, plain
 from stepgrad.autograd.notation.tree import BLANK, Equation, Math, row
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.export import latex, markdown, page
+from stepgrad.autograd.teaching.export import latex, markdown, notebook, page
 from stepgrad.autograd.teaching.export.sheet import FORMATS, file_format
 
 HALF = 4  # cells: a name, its formula, the same in numbers, the result
@@ -138,9 +138,9 @@ class Table:
         return latex.document(lines)
 
     def __repr__(self) -> str:
-        return f"<Trace of {len(self.rows)} nodes; print it, or .save(path)>"
+        say = Words(self._lang)
+        return say("print_or_save", what=say("trace_of", count=len(self.rows)))
 
     def _repr_html_(self) -> str:
-        leads = "".join(f"<p>{escape(x)}</p>" for x in (self._formula, self._lead) if x)
-        inside = f"<h2>{escape(self.title)}</h2>{leads}{self._html_table()}"
-        return page.inline(inside, self._lang)
+        body = notebook.trace_html(self._heads, [(x[:HALF], x[HALF:]) for x in self._grid])
+        return notebook.paper(self._lang, self.title, [self._formula, self._lead], body)

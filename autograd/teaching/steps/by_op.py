@@ -33,7 +33,7 @@ from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_st
 def node_names(snapshot: Snapshot) -> dict[Node, Name]:
     """Plain constants are left out: they are written as their numbers."""
     named = (x for x in snapshot.nodes if x.labelled or x.role != "constant")
-    return {snapshot.output: Name("out")} | {node: Name(node.name) for node in named}
+    return {snapshot.output: Name(snapshot.out)} | {node: Name(node.name) for node in named}
 
 
 def count_steps(snapshot: Snapshot) -> int:

@@ -28,7 +28,8 @@ from stepgrad.autograd.notation.tree import (
     share,
 )
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.export.page import step_html
+from stepgrad.autograd.teaching.export import notebook
+from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.steps.by_op import node_names
 from stepgrad.autograd.teaching.steps.rewriting import rewritten
 from stepgrad.autograd.teaching.steps.step import Step
@@ -170,7 +171,8 @@ class Paths:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return step_html(self._shown(), self._say)
+        (section,) = outline([self._shown()], self._say)
+        return notebook.paper(self._say.lang, "", [], notebook.section_html(section, False))
 
 
 def paths(
@@ -187,16 +189,16 @@ def paths(
     """
     if not isinstance(wrt, Value):
         raise TypeError(f"paths lead to one Value, not to {type(wrt).__name__}")
-    snapshot = snapshot_with(output, wrt)
+    snapshot = snapshot_with(output, wrt, lang)
     with following(chosen(digits, notation, snapshot)):
         return Paths(snapshot, wrt, Words(lang))
 
 
-def snapshot_with(output: Value, wrt: Value | None) -> Snapshot:
+def snapshot_with(output: Value, wrt: Value | None, lang: str = "en") -> Snapshot:
     """A snapshot in which `wrt` has not been folded into a longer sum."""
-    snapshot = Snapshot(output)
+    snapshot = Snapshot(output, out=Words(lang)("out"))
     node = None if wrt is None else snapshot.node_of.get(wrt)
     is_folded = (
         node and wrt is not None and node.value is not snapshot.textbook.stand_in.get(wrt, wrt)
     )
-    return Snapshot(output, fold=False) if is_folded else snapshot
+    return Snapshot(output, fold=False, out=snapshot.out) if is_folded else snapshot

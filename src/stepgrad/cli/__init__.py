@@ -4,9 +4,10 @@ import argparse
 import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from stepgrad.autograd.machinery.streams import print_in_utf8
+from stepgrad.cli.translation import language_of, translated
 
 COMMANDS = {
     "explain": "show the value, gradients and steps of a formula",
@@ -16,11 +17,31 @@ COMMANDS = {
 }
 
 
+def _help_in(lang: str) -> type[argparse.HelpFormatter]:
+    class Help(argparse.HelpFormatter):
+        def add_usage(self, usage: Any, actions: Any, groups: Any, prefix: Any = None) -> None:
+            prefix = translated("usage: ", lang) if prefix is None else prefix
+            super().add_usage(usage, actions, groups, prefix)
+
+        def start_section(self, heading: str | None) -> None:
+            super().start_section(heading and translated(heading, lang))
+
+        def add_text(self, text: str | None) -> None:
+            super().add_text(text and translated(text, lang))
+
+        def add_argument(self, action: argparse.Action) -> None:
+            action.help = action.help and translated(action.help, lang)
+            super().add_argument(action)
+
+    return Help
+
+
 class Parser(argparse.ArgumentParser):
     """Reports a bad argument like any other bad input: in one line."""
 
-    def __init__(self, command: str) -> None:
-        super().__init__(prog=f"stepgrad {command}", description=COMMANDS[command])
+    def __init__(self, command: str, lang: str = "en") -> None:
+        prog, description = f"stepgrad {command}", COMMANDS[command]
+        super().__init__(prog, description=description, formatter_class=_help_in(lang))
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(message)
@@ -36,6 +57,7 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     except (ValueError, ArithmeticError, OSError) as error:
         message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error))
+        message = translated(message, language_of(rest))
         print(f"stepgrad: {message}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

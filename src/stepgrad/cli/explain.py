@@ -28,6 +28,7 @@ from stepgrad.autograd.teaching.walkthrough import MODES, ForwardMode, Walkthrou
 from stepgrad.autograd.value import Value
 from stepgrad.cli import Parser
 from stepgrad.cli.formulas import formulas_output
+from stepgrad.cli.translation import language_of
 from stepgrad.formula import Formula, parse
 from stepgrad.formula.unknowns import without_numbers
 
@@ -41,7 +42,7 @@ FORMS = {
 
 
 def _arguments(argv: list[str]) -> argparse.Namespace:
-    parser = Parser("explain")
+    parser = Parser("explain", language_of(argv))
     parser.epilog = 'example: stepgrad explain "tanh(w*x + b)" w=-3 x=2 b=6.5 -o walk.html'
     parser.add_argument("formula", help='in quotes, such as "u = a*b; u + sin(u)"')
     parser.add_argument("variables", nargs="*", metavar="NAME=NUMBER", help="such as x=2 or t=pi/4")
@@ -125,7 +126,7 @@ def _run(arguments: argparse.Namespace) -> int:
     output, variables = formula.output, formula.variables
     grads = dict(zip(variables, grad(output, variables.values()), strict=True))
     wrt = None if arguments.wrt is None else formula.find(arguments.wrt)
-    snapshot = snapshot_with(output, wrt)
+    snapshot = snapshot_with(output, wrt, say.lang)
     arguments.detail = arguments.detail or ("named" if suits_names(snapshot) else "op")
     is_forward = arguments.mode == "forward"
     found = None if wrt is None or is_forward else paths(output, wrt, say.lang)

@@ -43,7 +43,7 @@ def _json(formula: Unknowns, variables: Sequence[str]) -> str:
 def _text(formula: Unknowns, variables: Sequence[str], say: Words) -> str:
     """The statements, and then each gradient in their names."""
     taken = {*formula.variables, *formula.named}
-    free = next(x for x in ("out" + "′" * n for n in range(len(taken) + 1)) if x not in taken)
+    free = next(x for x in (say("out") + "′" * n for n in range(len(taken) + 1)) if x not in taken)
     output = Name(formula.name or free)
     statements = {**formula.named, output.text: formula.output}
     names: dict[Expression, Expression] = {}

@@ -118,7 +118,7 @@ def test_files(graph, tmp_path):
     with pytest.raises(ValueError, match=r"\.svg, \.png, \.pdf, \.dot"):
         picture.save(tmp_path / "a.jpg")
     assert not (tmp_path / "a.jpg").exists()
-    assert "<svg" in picture._repr_html_()
+    assert "<img" in picture._repr_html_()
     assert not overlaps(picture)
 
 

@@ -111,7 +111,7 @@ def test_the_table_in_every_file(tmp_path):
     for lines in found:
         assert len(lines) == 14
         check(lines, symbols)
-    assert "<table>" in table._repr_html_()
+    assert "<table" in table._repr_html_()
     assert "1.716" not in str(explain(output).table(blank=True))
 
 

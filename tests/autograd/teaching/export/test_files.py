@@ -83,8 +83,8 @@ def test_labels_stay_text_in_pages():
 
 def test_a_notebook_gets_the_page_in_a_frame():
     walk = explain(awkward())
-    _, (tag, attributes) = Page(walk._repr_html_()).tags
-    assert (tag, attributes["srcdoc"]) == ("iframe", walk.html())
+    frames = [x["srcdoc"] for tag, x in Page(walk._repr_html_()).tags if tag == "iframe"]
+    assert frames == [walk.html()]
 
 
 def test_markdown_typesets_plain_names_and_keeps_other_labels_text(tmp_path):
