@@ -13,6 +13,7 @@ from stepgrad.autograd.notation.words import has_chinese
 
 _CELL = "padding:0 0.3em;border:none;background-color:white;white-space:nowrap;font-size:16px"
 _SMALL = "font-size:12px"
+_BRACKET = "padding:0 2px;border:1px solid"
 _APART = {*tree.SPACED, *"()[]|,-"}
 
 
@@ -65,8 +66,10 @@ class BareHtml:
                 return self._fraction(math, above, below)
             case tree.Matrix(rows, shape):
                 cells = [[_cell(self.math(x), "text-align:right") for x in row] for row in rows]
-                edges = "border-left:2px solid;border-right:2px solid;border-radius:6px"
-                grid = table(cells, f"{edges};border-collapse:separate")
+                left = _cell(_hidden("["), f"{_BRACKET};border-right:none")
+                right = _cell(_hidden("]"), f"{_BRACKET};border-left:none")
+                whole = [left, _cell(table(cells), "padding:0"), right]
+                grid = table([whole], "border-collapse:separate;margin-top:0.4em")
                 return grid + styled("div", f"{_SMALL};text-align:center", shape)
         return math_html(math).replace("<sup>", f'<sup style="{_SMALL}">')
 

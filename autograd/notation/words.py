@@ -32,6 +32,11 @@ class Words:
         twin = in_force().notation and self.phrases.get(f"{phrase}_in_any_notation")
         return (twin or self.phrases[phrase]).format(**parts)
 
+    def layer_name(self, name: str) -> str:
+        """A built-in layer's name, such as "lstm 1 forget". One of the user's stays as it is."""
+        words = [x if x.isdigit() else self.phrases.get(f"name_{x}") for x in name.split(" ")]
+        return " ".join(filter(None, words)) if all(words) else name
+
     def in_mode(self, mode: str, phrase: str) -> str:
         """Forward mode is not backpropagation, so it has titles of its own."""
         return self(f"forward_mode_{phrase}" if mode == "forward" else phrase)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 LAPTOP = {"width": 1366, "height": 768}
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
 class Lab:
@@ -19,6 +20,7 @@ class Lab:
 
     def open(self, page, name, notebook):
         """Save the notebook, unsigned and so not trusted, and open it in a Playwright page."""
+        notebook.metadata.setdefault("kernelspec", KERNEL)  # or a dialog asks for one
         pytest.importorskip("nbformat").write(notebook, self.folder / f"{name}.ipynb")
         page.set_viewport_size(LAPTOP)
         page.goto(f"{self.url}lab/workspaces/{name}/tree/{name}.ipynb?token={self.token}")

@@ -8,8 +8,9 @@ from math import ceil
 from stepgrad.autograd.drawing.canvas.scene import Frame, Item, Part, Scene, Shape
 from stepgrad.autograd.drawing.canvas.svg import to_svg
 
-ROOM = 880  # pixels across an output of JupyterLab, on a screen 1366 wide
+ROOM = 930  # pixels across an output of JupyterLab, on a screen 1366 wide
 LEAST_TEXT = 12
+REFIT = (1085, 1100)  # a room whose text of 14 pixels has 12 in `ROOM`; a notebook scrolls down
 OVERLAP = 0.3  # of a close-up's width, at least, so that what one cuts is whole in the next
 MAX_CLOSE_UPS = 8
 
@@ -19,14 +20,19 @@ def least_scale(scene: Scene) -> float:
     return LEAST_TEXT / min(sizes, default=LEAST_TEXT)
 
 
+def fits(scene: Scene) -> bool:
+    return scene.page[2] * least_scale(scene) <= ROOM
+
+
 def images(scene: Scene, frame: Frame) -> str:
     """The whole picture; and close-ups from left to right, where it is too wide to be read."""
     left, top, width, height = scene.page
     scale = least_scale(scene)
     needed, span = ceil(width * scale), int(ROOM / scale)
-    whole = _image(scene, frame, max(width, needed))
+    usual = min(1, max(ROOM / height, 1.17 * scale))  # a tall one need not be at its full size
+    whole = _image(scene, frame, max(round(width * usual), needed))
     count = ceil((width - OVERLAP * span) / (span - OVERLAP * span))
-    if width <= span or count > MAX_CLOSE_UPS:
+    if fits(scene) or count > MAX_CLOSE_UPS:
         return whole
     close_ups = ""
     for at in range(count):
@@ -34,7 +40,7 @@ def images(scene: Scene, frame: Frame) -> str:
         items = _within(scene.items, start, start + span)
         part = replace(scene, items=items)
         view = (round(start), top, span, height)
-        close_ups += f"<div>🔍 {at + 1}/{count}</div>{_image(part, frame, ROOM, view)}"
+        close_ups += f"<div>{at + 1}/{count}</div>{_image(part, frame, ROOM, view)}"
     # Where styles are allowed, a window that is wide enough shows no close-ups.
     name = f"stepgrad-below-{needed}"
     style = f"<style>@container (min-width:{needed}px){{.{name}{{display:none}}}}</style>"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -23,6 +24,7 @@ class Picture:
 
     detail  "op", "neuron" or "layer"
     notes   what was folded or left out, as printed under the picture
+    refit   lays it out again for a width and a height, if it is a graph
     """
 
     def __init__(
@@ -35,10 +37,13 @@ class Picture:
     ) -> None:
         self.scene, self.detail, self.notes = scene, detail, notes
         self.layout = layout or Layout()
+        self.refit: Callable[[tuple[float, float]], Picture] | None = None
         self.frame = replace(frame or Frame(), convention=scene.convention)
 
     def at(self, frame: Frame) -> Picture:
-        return Picture(self.scene, frame, self.detail, self.notes, self.layout)
+        picture = Picture(self.scene, frame, self.detail, self.notes, self.layout)
+        picture.refit = self.refit
+        return picture
 
     @cached_property
     def svg(self) -> str:
@@ -107,9 +112,11 @@ class Picture:
         figure.add_artist(Painter(self.scene, self.frame, area))
 
     def embedded(self) -> str:
-        """As HTML for a notebook, trusted or not."""
-        from stepgrad.autograd.drawing.canvas.embedding import images
+        """As HTML for a notebook, trusted or not. One that is too wide wraps or runs downwards."""
+        from stepgrad.autograd.drawing.canvas.embedding import REFIT, fits, images
 
+        if self.refit and not fits(self.scene) and fits((other := self.refit(REFIT)).scene):
+            return images(other.scene, self.frame)
         return images(self.scene, self.frame)
 
     def _repr_html_(self) -> str:

@@ -17,7 +17,7 @@ from stepgrad.autograd.drawing.views.placement import TooLarge
 from stepgrad.autograd.graph.named import by_name
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import FOLD_ABOVE, Node, Snapshot
-from stepgrad.autograd.notation.convention import chosen, following
+from stepgrad.autograd.notation.convention import Convention, chosen, following
 from stepgrad.autograd.value import Value
 
 DETAILS = ("op", "named", "neuron", "layer")
@@ -146,10 +146,13 @@ class Subject:
             details.append("neuron")
         return [*details, "layer"]
 
-    def laid_out(self, detail: str, options: Options, layout: Layout) -> Picture:
-        return self.picture(detail, replace(options, layout=layout, notes=[*options.notes]))
+    def laid_out(
+        self, detail: str, options: Options, layout: Layout, rate: float | None = None
+    ) -> Picture:
+        return self.picture(detail, replace(options, layout=layout, notes=[*options.notes]), rate)
 
     def picture(self, detail: str, options: Options, rate: float | None = None) -> Picture:
+        unused = replace(options, notes=[*options.notes])
         try:
             if detail in ("op", "named"):
                 scene = self._by_operation(options)
@@ -170,7 +173,16 @@ class Subject:
             raise TooLarge(
                 f'too large to draw with detail="{detail}": {reason}; {advice}'
             ) from None
-        return Picture(scene, self.frame, detail, tuple(options.notes), options.layout)
+        picture = Picture(scene, self.frame, detail, tuple(options.notes), options.layout)
+        picture.refit = partial(self._refitted, detail, unused, rate, scene.convention)
+        return picture
+
+    def _refitted(
+        self, detail: str, options: Options, rate: float | None, convention: Convention, room: Room
+    ) -> Picture:
+        with following(convention):
+            draw = partial(self.laid_out, detail, options, rate=rate)
+            return fitted(draw, room, options.layout.style)
 
     def _by_operation(self, options: Options) -> Scene:
         if self.is_whole:

@@ -39,7 +39,7 @@ class Options:
 
     def title(self, layer: LayerCall) -> str:
         """The name of a layer: its own, unless that is the usual one or it has none."""
-        title = shorten(layer.name, 24) or symbols(layer)
+        title = shorten(self.say.layer_name(layer.name), 24) or symbols(layer)
         if layer.neurons and re.fullmatch(r"(?:layer)? ?\d*", layer.name):
             title = self.say("layer", number=layer.index)
         return self.say("layer_at_step", layer=title, step=layer.step) if layer.step else title

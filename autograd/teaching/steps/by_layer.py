@@ -73,8 +73,9 @@ class _Story:
 
     def _title(self, phrase: str, block: Block) -> str:
         layer = block.layer
-        name = self.say("pooling") if layer.kind == "pool" else layer.name or self.say("between")
-        gate = "" if layer.index.isdigit() or not layer.name else f" ({layer.name.split()[-1]})"
+        own = self.say.layer_name(layer.name)
+        name = self.say("pooling") if layer.kind == "pool" else own or self.say("between")
+        gate = "" if layer.index.isdigit() or not layer.name else f" ({own.split()[-1]})"
         title = self.say(phrase, layer=layer.index + gate, name=name)
         return self.say("at_step", title=title, step=layer.step) if layer.step else title
 

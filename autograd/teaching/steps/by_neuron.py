@@ -130,7 +130,8 @@ class _Story:
         return derivative(self.names[self.snapshot.output], self.names[node])
 
     def title(self, layer: LayerCall) -> str:
-        return layer.name or self.say("pooling" if layer.kind == "pool" else "between")
+        name = self.say.layer_name(layer.name)
+        return name or self.say("pooling" if layer.kind == "pool" else "between")
 
     def _step(
         self, title: str, parts: Sequence[Worked], nodes: Sequence[Node], lit: list[str], back: bool

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from stepgrad.autograd.machinery.streams import print_in_utf8
 from stepgrad.cli.translation import language_of, translated
@@ -19,10 +19,6 @@ COMMANDS = {
 
 def _help_in(lang: str) -> type[argparse.HelpFormatter]:
     class Help(argparse.HelpFormatter):
-        def add_usage(self, usage: Any, actions: Any, groups: Any, prefix: Any = None) -> None:
-            prefix = translated("usage: ", lang) if prefix is None else prefix
-            super().add_usage(usage, actions, groups, prefix)
-
         def start_section(self, heading: str | None) -> None:
             super().start_section(heading and translated(heading, lang))
 
@@ -42,6 +38,10 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, lang: str = "en") -> None:
         prog, description = f"stepgrad {command}", COMMANDS[command]
         super().__init__(prog, description=description, formatter_class=_help_in(lang))
+        self.lang = lang
+
+    def format_help(self) -> str:
+        return super().format_help().replace("usage: ", translated("usage: ", self.lang), 1)
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(message)
