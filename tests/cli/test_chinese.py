@@ -15,7 +15,7 @@ from stepgrad.cli.translation import chinese, translated
 
 HAN = "[一-鿿]"
 CODE = """stepgrad sin cos tanh relu sigmoid exp log softmax where sqrt abs pow truediv draw sample
-layer detail forward svg png pdf dot html tex gif txt partial bar delta xyz print save"""
+layer detail forward svg png pdf dot html tex gif txt partial bar delta xyz print save logit"""
 
 
 def english(text):
@@ -81,7 +81,12 @@ def test_networks_and_their_pictures():
     loss, w = nn.half_sse(model(X), Y), model.parameters()[0]
     batch = sum(nn.cross_entropy(logits([i, 1]), 0) for i in range(3)) / 3
     cell = nn.mse(nn.Recurrent(nn.RNNCell(1, 2, seed=0))([[0.5], [-1]]), [1, 0])
-    walks = [explain(x, "zh", d) for x in (loss, batch, cell) for d in ("neuron", "layer")]
+    gated = nn.mse(nn.Recurrent(nn.LSTMCell(1, 2, seed=0))([[0.5], [-1]]), [1, 0])
+    parts = nn.LayerNorm(2), nn.Residual(nn.Layer(2, 2, "tanh")), nn.Dropout(0.1), nn.Layer(2, 2)
+    mixed = nn.mse(nn.Sequential(*parts)(X), Y)
+    walks = [
+        explain(x, "zh", d) for x in (loss, batch, cell, gated, mixed) for d in ("neuron", "layer")
+    ]
     walks.append(nn.explain_training(lambda: nn.mse(model(X), Y), nn.SGD([w], 1), lang="zh"))
     pictures = [draw(loss, lang="zh"), *(x.picture for x in walks)]
     for figure in nn.figures.backward, nn.figures.training_step, nn.figures.paths:
