@@ -8,9 +8,9 @@ from math import ceil
 from stepgrad.autograd.drawing.canvas.scene import Frame, Item, Part, Scene, Shape
 from stepgrad.autograd.drawing.canvas.svg import to_svg
 
-ROOM = 930  # pixels across an output of JupyterLab, on a screen 1366 wide
+ROOM = 900  # pixels across an output of JupyterLab, on a screen 1366 wide
 LEAST_TEXT = 12
-REFIT = (1085, 1100)  # a room whose text of 14 pixels has 12 in `ROOM`; a notebook scrolls down
+REFIT = (1050, 1100)  # a room whose text of 14 pixels has 12 in `ROOM`; a notebook scrolls down
 OVERLAP = 0.3  # of a close-up's width, at least, so that what one cuts is whole in the next
 MAX_CLOSE_UPS = 8
 
