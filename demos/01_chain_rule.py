@@ -13,7 +13,7 @@
 # %%
 import numpy as np
 
-from stepgrad import Lesson, Value, draw, explain, grad, paths
+from stepgrad import Lesson, Value, draw, explain, grad, paths, symbolic
 
 lesson = Lesson("01")
 
@@ -103,6 +103,7 @@ print(paths(area, s))
 
 nudged = ((3.000001 + 1) * (2 * 3.000001) - area.data) / 0.000001
 print(f"nudging s agrees: {nudged:.4f}")
+print("as a formula, for any s:", *symbolic(area, s))
 
 # %% [markdown]
 # That is all of backpropagation: **multiply along each path, and add the paths.** Because

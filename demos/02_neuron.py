@@ -18,7 +18,7 @@ import math
 
 import numpy as np
 
-from stepgrad import Lesson, Value, draw, grad, leaky_relu, nn, relu, sigmoid, tanh
+from stepgrad import Lesson, Value, explain, grad, leaky_relu, nn, relu, sigmoid, tanh
 
 lesson = Lesson("02")
 
@@ -58,8 +58,14 @@ for weight, source in zip(neuron.w, x, strict=True):
     print(f"{weight.label:>2}: by hand {dz * source.data:+.6f}, by backward() {weight.grad:+.6f}")
     print(f"{source.label:>2}: by hand {dz * weight.data:+.6f}, by backward() {source.grad:+.6f}")
 print(f" b: by hand {dz:+.6f}, by backward() {neuron.b.grad:+.6f}")
+
+# %% [markdown]
+# A book does not stop at every + and ×. Give z and a their names, and the steps go from name to
+# name, with one local derivative each.
+
+# %%
 a.label, a.inputs[0].label = "a", "z"
-lesson.show(draw(a, detail="op"), "gradients")
+lesson.show(explain(a, detail="named"), "gradients")
 
 # %% [markdown]
 # ## Four activations

@@ -23,7 +23,7 @@
 # %%
 import numpy as np
 
-from stepgrad import Lesson, nn, total
+from stepgrad import Lesson, explain, nn, total
 
 lesson = Lesson("05")
 SEED = 0
@@ -101,6 +101,14 @@ for k, layer in layers.items():
     gap = max(np.abs(dW[k] - layer.dW).max(), np.abs(dB[k] - layer.dB).max())
     shapes = f"W {W[k].shape}, dW {dW[k].shape}; B {B[k].shape}, dB {dB[k].shape}"
     print(f"layer {k}: {shapes}; largest difference {gap:.0e}")
+
+# %% [markdown]
+# Step through the same formulas with their numbers. Watch where the targets Y and the 1/M come in:
+# the backward pass starts from the derivative of the cost's own formula.
+
+# %%
+cost.label = "J"
+lesson.show(explain(cost, detail="layer"), "by_layer")
 
 # %% [markdown]
 # ## A mistake that tutorials make

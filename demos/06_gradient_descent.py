@@ -53,13 +53,14 @@ for ax, (rate, trail) in zip(panels, trails.items(), strict=True):
 lesson.show(ax, "learning_rates")
 
 # %% [markdown]
-# Here are the first two updates at rate 0.3, as you would work them on paper. Save `walk` as
-# `.html` to step through the passes between them too.
+# Here are the first two updates at rate 0.3, as you would work them on paper. The walkthrough has
+# the passes between them too.
 
 # %%
 w = nn.parameter(0.0, "w")
 walk = nn.explain_training(lambda: bowl(w), nn.SGD([w], lr=0.3), steps=2)
 print(*(step for step in walk.steps if step.phase == "update"), walk.steps[-1], sep="\n")
+lesson.show(walk, "two_updates")
 
 # %% [markdown]
 # ## The same loop trains a network

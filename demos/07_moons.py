@@ -12,7 +12,7 @@
 # %%
 import numpy as np
 
-from stepgrad import Lesson, nn, sigmoid
+from stepgrad import Lesson, Value, constant, explain, log, nn, sigmoid
 
 lesson = Lesson("07")
 SEED = 0
@@ -54,6 +54,20 @@ print(f"{len(y_train)} to train on, {len(y_valid)} to validate, {len(y_test)} to
 # %%
 candidates = {"no hidden layer": [1], "2 hidden neurons": [2, 1], "2 layers of 8": [8, 8, 1]}
 loss, rate, batch_size, epochs = nn.binary_cross_entropy_with_logits, 0.01, 32, 100
+
+# %% [markdown]
+# Why that loss? Follow one sample of class y = 1 through one neuron. The sigmoid's slope a(1 − a)
+# cancels against the loss's, and leaves **dz = a − y**: the further off the neuron is, the harder
+# it is pushed, even where the sigmoid is flat. Data need no gradient, so they are constants.
+
+# %%
+x1, x2, label = constant(2, "x1"), constant(0.3, "x2"), constant(1, "y")
+z = Value(0.5, "w1") * x1 + Value(-1, "w2") * x2 + Value(0.1, "b")
+a = sigmoid(z)
+L = -(label * log(a) + (1 - label) * log(1 - a))
+z.label, a.label, L.label = "z", "a", "L"
+logistic = explain(L, detail="named", notation="d")
+lesson.show(logistic, "logistic_regression")
 
 # %% [markdown]
 # ## 4. Start at random, and train

@@ -14,7 +14,7 @@ import random
 
 import numpy as np
 
-from stepgrad import Lesson, NumericalError, Value, grad, nn
+from stepgrad import Lesson, NumericalError, Value, explain, grad, nn
 
 lesson = Lesson("09")
 SEED = 0
@@ -151,6 +151,14 @@ lesson.show(nn.plot_loss(by_block, log=False), "normalisation_and_residual")
 # ## Against vanishing: LSTM gates
 #
 # A *recurrent* network reads a sequence with one cell, again and again: h := tanh(W [x, h] + b).
+# Every step uses the same W, so its gradient is a sum with a term for each. Here are four steps.
+
+# %%
+last = nn.Recurrent(nn.RNNCell(1, 2, seed=SEED))([[0.5], [-1], [2], [0.3]])
+through_time = explain(nn.mse(last, [1, 0]))
+lesson.show(through_time, "through_time")
+
+# %% [markdown]
 # Fifty steps are fifty layers, and the gradient fades on its way back to the first.
 #
 # An *LSTM* cell adds a memory c, which it only scales and adds to: c := f × c + i × new. The

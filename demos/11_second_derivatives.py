@@ -12,7 +12,7 @@
 # %%
 import numpy as np
 
-from stepgrad import Lesson, Value, draw, grad, hessian, jacobian, jvp, sin
+from stepgrad import Lesson, Value, draw, explain, grad, hessian, jacobian, jvp, log, sin, symbolic
 
 lesson = Lesson("11")
 
@@ -20,6 +20,7 @@ x = Value(3, "x")
 (first,) = grad(x**3, [x], create_graph=True)
 (second,) = grad(first, [x], create_graph=True)
 print(f"x³ at 3: the first derivative 3x² is {first.data}, and the second, 6x, is {second.data}")
+print("as formulas:", *symbolic(x**3, x), "and", *symbolic(first, x))
 first.label = "dy/dx"
 lesson.show(draw(first, view="forward"), "gradient_as_a_graph")
 
@@ -71,10 +72,23 @@ lesson.show(ax, "newton")
 #
 # The chain rule can be multiplied out from either end. Backpropagation is *reverse mode*: it starts
 # at one output, and finds how it depends on every input. *Forward mode* starts at one input, and
-# carries "how fast do I move?" along with each number, so it needs no graph. `jvp` does that.
+# carries "how fast do I move?" along with each number, so it needs no graph. That speed is called
+# a *tangent*, and is written with a dot. A gradient is written with a bar.
 #
+# Here are both modes on y = log x1 + x1 x2 − sin x2, the example in the survey by Baydin and
+# others. The first table finds dy/dx1 alone. The second finds dy/dx1 and dy/dx2.
+
+# %%
+x1, x2 = Value(2, "x1"), Value(5, "x2")
+y = log(x1) + x1 * x2 - sin(x2)
+y.label = "y"
+forwards = explain(y, mode="forward", wrt=x1)
+lesson.show(forwards.table(), "forward_trace")
+lesson.show(explain(y, notation="bar").table(), "reverse_trace")
+
+# %% [markdown]
 # All the derivatives of all the outputs form a table, the *Jacobian*. **A reverse pass gives one
-# row of it, and a forward pass one column.**
+# row of it, and a forward pass one column.** `jvp` makes one forward pass.
 
 
 # %%

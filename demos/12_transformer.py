@@ -15,7 +15,7 @@ import random
 
 import numpy as np
 
-from stepgrad import Lesson, Value, dot, nn, total
+from stepgrad import Lesson, Value, dot, explain, nn, total
 
 lesson = Lesson("12")
 SEED = 0
@@ -122,7 +122,17 @@ print(f"{len(Transformer().parameters()):,} parameters, and {len(words)} words")
 # %% [markdown]
 # ## Training
 #
-# The loss is cross-entropy, added over the places: −log of the probability of the whole word. One
+# At each place, softmax turns the logits z into probabilities p, and the loss is −log of the right
+# character's p. Here that is with three characters, of which the first is right. The gradient of
+# the logits comes out as **p − y**, where y is 1 for the right character and 0 for the others.
+
+# %%
+three = [Value(2, "z0"), Value(1, "z1"), Value(0.1, "z2")]
+one_place = explain(nn.cross_entropy(three, 0))
+lesson.show(one_place, "softmax")
+
+# %% [markdown]
+# A word's loss is the sum over its places: −log of the probability of the whole word. One
 # word's graph has thousands of Values, and Python would take minutes to build it anew for every
 # word of every epoch. So `fit` runs the model once, notes each operation, and compiles that list
 # to machine code. `engine="eager"` trains the slow way; it is the same calculation.

@@ -61,7 +61,7 @@ class Lesson:
 
     def panels(self, *titles: str) -> list[Axes]:
         """Axes side by side, one for each title, for a plot's `ax=`. Showing one shows all."""
-        axes = _row_of_axes(len(titles), (5.0 * len(titles), 3.8))
+        axes = _row_of_axes(len(titles), (min(5.0 * len(titles), 10.0), 3.8))  # fits a notebook
         for ax, title in zip(axes, titles, strict=True):
             ax.set_title(title)
         return axes

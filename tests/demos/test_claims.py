@@ -16,7 +16,7 @@ def chain_rule(it):
     assert it.point.grad == 5 == approx(it.slope, rel=1e-5)
     assert it.w.grad == approx(it.by_hand) == approx(2 / math.cosh(0.5) ** 2)
     assert [path.product for path in paths(it.area, it.s)] == [8, 6]
-    assert it.nudged == approx(14, rel=1e-5)
+    assert it.nudged == approx(14, rel=1e-5) and "for any s: 4*s + 2" in it.printed
 
 
 def neuron(it):
@@ -76,6 +76,7 @@ def moons(it):
     parts = [set(map(tuple, X)) for X in (it.X_train, it.X_valid, it.X_test)]
     assert sum(map(len, parts)) == len(set.union(*parts)) == 600
     assert it.best != "no hidden layer" and it.test_accuracy > 0.92
+    assert "dz = a − y" in str(it.logistic)
 
 
 def vanishing_gradients(it):
@@ -112,6 +113,7 @@ def remedies(it):
     assert min(helped) > 100 * plain
     plain, *helped = final(it.by_block)
     assert plain > 0.65 and max(helped) < 0.35
+    assert "dW[1] = dW[1]⟨1⟩ + dW[1]⟨2⟩ + dW[1]⟨3⟩ + dW[1]⟨4⟩" in str(it.through_time)
     assert it.reach["LSTM"][0] > 100 * it.reach["plain cell"][0]
     assert np.median(it.scores["LSTM"]) > 0.95
     assert np.mean(it.scores["LSTM"]) > np.mean(it.scores["plain cell"])
@@ -126,6 +128,7 @@ def write_an_operation(it):
 
 def second_derivatives(it):
     assert (it.first.data, it.second.data) == (27, 18)
+    assert "3*x**2 and 6*x" in it.printed and it.forwards.tangents["y"] == 5.5
     *_, before, after, last = it.newton_errors
     assert after < before**2 and last < 1e-12 and it.descent_errors[-1] > 0.1
     for f, point, passes in (it.many_to_one, [0.3] * 50, (50, 1)), (it.one_to_many, [2], (1, 50)):
@@ -137,6 +140,7 @@ def second_derivatives(it):
 
 def transformer(it):
     assert it.history.validation_loss[-1] < it.bigram_loss - 1
+    assert "p0 − y0" in str(it.one_place)
     assert len(set(it.samples) - set(it.words)) >= 5
     assert np.mean([bool(set(word) & set("aeiouy")) for word in it.samples]) > 0.9
     whole, start = it.model(it.tokens(".stone")), it.model(it.tokens(".st"))
