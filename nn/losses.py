@@ -9,11 +9,11 @@ from math import exp
 from typing import Any, TypeVar
 
 from stepgrad.autograd.functions import dot, pick, total
+from stepgrad.autograd.graph.softmax import below_largest, written_softmax
 from stepgrad.autograd.graph.textbook import Form, Formula, compute
 from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.value import Value
-from stepgrad.nn.activations import below_largest, written_softmax
 from stepgrad.nn.outputs import refuse_probabilities, refuse_rectified
 from stepgrad.nn.samples import flatten
 

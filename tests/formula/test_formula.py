@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepgrad import explain, grad
+from stepgrad.autograd.reading.syntax import MAX_NESTING
+from stepgrad.autograd.reading.values import MAX_LENGTH
 from stepgrad.formula import FormulaError, parse
-from stepgrad.formula.syntax import MAX_NESTING
-from stepgrad.formula.values import MAX_LENGTH
 
 x, y = 3.0, 2.0
 

@@ -11,8 +11,8 @@ from stepgrad.autograd.notation.gradients import GradientSymbols
 from stepgrad.autograd.notation.tree import Math, Name, row
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.notation.writing import written
+from stepgrad.autograd.reading.tokens import plain
 from stepgrad.autograd.teaching.symbolic import gradient_formulas
-from stepgrad.formula.tokens import plain
 from stepgrad.formula.unknowns import Unknowns
 
 

@@ -3,8 +3,8 @@
 import argparse
 import re
 
+from stepgrad.autograd.reading.building import Formula, parse
 from stepgrad.autograd.teaching.training import Training
-from stepgrad.formula.building import Formula, parse
 from stepgrad.nn.optimizers import SGD
 from stepgrad.nn.training.explaining import explain_training
 

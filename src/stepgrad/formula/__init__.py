@@ -3,8 +3,8 @@
 It needs only the standard library, and its messages suit any place where a formula is typed.
 """
 
-from stepgrad.formula.building import Formula, parse
-from stepgrad.formula.tokens import FormulaError
-from stepgrad.formula.values import split_values
+from stepgrad.autograd.reading.building import Formula, parse
+from stepgrad.autograd.reading.tokens import FormulaError
+from stepgrad.autograd.reading.values import split_values
 
 __all__ = ["Formula", "FormulaError", "parse", "split_values"]

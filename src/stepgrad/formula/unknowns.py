@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 from stepgrad.autograd.derivatives.expressions import Expression, lifted, symbol
 from stepgrad.autograd.notation.convention import Written
 from stepgrad.autograd.notation.tree import Name
-from stepgrad.formula.building import _Reader
-from stepgrad.formula.functions import PI, function_named
-from stepgrad.formula.softmax import stem_of
-from stepgrad.formula.tokens import FormulaError, Token, plain
-from stepgrad.formula.values import MAX_LENGTH
+from stepgrad.autograd.reading.building import _Reader
+from stepgrad.autograd.reading.functions import PI, function_named
+from stepgrad.autograd.reading.softmax import stem_of
+from stepgrad.autograd.reading.tokens import FormulaError, Token, plain
+from stepgrad.autograd.reading.values import MAX_LENGTH
 
 
 class Unknowns(NamedTuple):

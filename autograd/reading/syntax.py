@@ -4,9 +4,9 @@ import ast
 import re
 from collections.abc import Container
 
-from stepgrad.formula.functions import function_named
-from stepgrad.formula.shorthand import Products, without_bars
-from stepgrad.formula.tokens import BRACKETS, FormulaError, Token, tokens_of
+from stepgrad.autograd.reading.functions import function_named
+from stepgrad.autograd.reading.shorthand import Products, without_bars
+from stepgrad.autograd.reading.tokens import BRACKETS, FormulaError, Token, tokens_of
 
 MAX_NESTING = 50
 INFIX = {"**", *"+-*/^="}

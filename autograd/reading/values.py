@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from stepgrad.formula.tokens import NAME, plain
+from stepgrad.autograd.reading.tokens import NAME, plain
 
 MAX_LENGTH = 2000
 

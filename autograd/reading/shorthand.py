@@ -5,8 +5,8 @@ It is put in where there is one reading. Where there are two, the error spells o
 
 from collections.abc import Container
 
-from stepgrad.formula.functions import PI, function_named
-from stepgrad.formula.tokens import BRACKETS, POWERS, FormulaError, Token
+from stepgrad.autograd.reading.functions import PI, function_named
+from stepgrad.autograd.reading.tokens import BRACKETS, POWERS, FormulaError, Token
 
 _CLOSING = tuple(BRACKETS.values())
 

@@ -12,18 +12,25 @@ from typing import Any, TypeGuard
 from stepgrad.autograd import more_rules, table
 from stepgrad.autograd.derivatives.expressions import Expression, lifted, symbol
 from stepgrad.autograd.graph.rounding import without_noise
+from stepgrad.autograd.graph.softmax import softmax
 from stepgrad.autograd.graph.textbook import keep_labels
 from stepgrad.autograd.machinery.base import RULES
 from stepgrad.autograd.machinery.comparisons import Truth, note_choice, where
 from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.notation.convention import WRITTEN, Written
+from stepgrad.autograd.reading.functions import PI, function_named, function_names
+from stepgrad.autograd.reading.softmax import output_names, stem_of
+from stepgrad.autograd.reading.syntax import (
+    MAX_NESTING,
+    in_full,
+    statements_of,
+    syntax_tree,
+    too_deep,
+)
+from stepgrad.autograd.reading.tokens import FormulaError, Token, plain
+from stepgrad.autograd.reading.values import MAX_LENGTH, split_values
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value, constant
-from stepgrad.formula.functions import PI, function_named, function_names
-from stepgrad.formula.softmax import output_names, stem_of
-from stepgrad.formula.syntax import MAX_NESTING, in_full, statements_of, syntax_tree, too_deep
-from stepgrad.formula.tokens import FormulaError, Token, plain
-from stepgrad.formula.values import MAX_LENGTH, split_values
 
 DEFAULTS = {"leaky_relu": 0.01, "elu": 1.0}
 OPERATORS: dict[type, Any] = {
@@ -296,8 +303,6 @@ class _Reader:
         return function_named(name) == "softmax" and "softmax" not in RULES and not node.keywords
 
     def softmax(self, node: ast.Call, depth: int) -> list[Value]:
-        from stepgrad.nn.activations import softmax
-
         if len(_logits(node)) < 2:
             message = "softmax takes two or more inputs, as in softmax(a, b, c)"
             raise FormulaError(message, *self.place(node))
