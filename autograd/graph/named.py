@@ -64,7 +64,7 @@ class Gate(Rule):
 
 
 def by_name(snapshot: Snapshot, also: Value | None = None) -> Snapshot:
-    """The same graph with only its leaves, labelled Values, output and the ends of its scopes."""
+    """Only its leaves, labelled Values and output, and the ends of its scopes and losses."""
     if snapshot.is_by_name:
         return snapshot
     kept = _kept(snapshot) | {snapshot.node_of[x] for x in [also] if x in snapshot.node_of}
@@ -104,7 +104,7 @@ def by_name(snapshot: Snapshot, also: Value | None = None) -> Snapshot:
     named.folded, named.is_by_name = 0, True
     for twin in named.nodes:
         twin.graph = named.node_of
-    name_nodes(named.nodes, named.out)
+    name_nodes(named.nodes, named.out, named.textbook.letters)
     return named
 
 
@@ -120,6 +120,12 @@ def suits_names(snapshot: Snapshot) -> bool:
     return any(named) and not all(named) and len(results) <= MAX_CHOSEN
 
 
+def has_long_loss(snapshot: Snapshot) -> bool:
+    """Whether going by name would spare many steps, by taking a built-in loss as one."""
+    operations = sum(bool(node.rule) for node in snapshot.nodes)
+    return bool(snapshot.textbook.losses) and LONG < operations <= MAX_CHOSEN
+
+
 def _outermost(scope: Scope | None, *kinds: str) -> Scope | None:
     found = None
     while scope:
@@ -128,7 +134,7 @@ def _outermost(scope: Scope | None, *kinds: str) -> Scope | None:
 
 
 def _kept(snapshot: Snapshot) -> set[Node]:
-    kept = {snapshot.output}
+    kept = {snapshot.output, *_ends_of_losses(snapshot)}
     for node in snapshot.nodes:
         gate = _outermost(node.value.scope, "gate")
         if not node.rule:
@@ -140,6 +146,13 @@ def _kept(snapshot: Snapshot) -> set[Node]:
             if x.rule and _block(x) is not _block(node):
                 kept.add(x)
     return kept
+
+
+def _ends_of_losses(snapshot: Snapshot) -> list[Node]:
+    book = snapshot.textbook
+    predictions = (x for call in book.losses.values() for x in call.predictions)
+    ends = filter(None, map(snapshot.node_of.get, (*book.letters, *predictions)))
+    return [x for x in ends if x.rule and not _outermost(x.value.scope, "gate")]
 
 
 def _block(node: Node) -> Scope | None:

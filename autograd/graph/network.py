@@ -106,7 +106,10 @@ class Sample:
                 }
                 names[neuron.z] = entry("z", index, i) + mark
                 names[neuron.a] = entry("a", index, i) + mark
-        names = {node: name for node, name in names.items() if not node.labelled}
+        # Layers that were made one by one all call their first weight w[1,1].
+        weights = [x.value.label for x in names if x.role == "parameter" and x.labelled]
+        by_place = "parameter" if len(set(weights)) < len(weights) else None
+        names = {x: name for x, name in names.items() if not x.labelled or x.role == by_place}
         others = (x for layer in self.layers for x in (*layer.parameters, *layer.inputs))
         taken = {*self.labels, *(x.name for x in others if x not in names)}
         for node, name in names.items():

@@ -58,8 +58,8 @@ class Node:
     """One Value. The `*key` properties name its parts in a picture of any detail.
 
     index     its place in `Snapshot.nodes`
-    name      its label (made printable and unique), or x1, p1, v1, ..., out; a plain constant's
-              name is its number. Names are users' text: escape them
+    name      its label (made printable and unique), or x1, p1, v1, ..., L, J, out; a plain
+              constant's name is its number. Names are users' text: escape them
     data      its number in the forward pass
     grad      d output / d node; NaN or infinite where that is undefined. Constants have one too,
               which is normally not shown
@@ -164,7 +164,7 @@ class Snapshot:
         self.out = out
         if named:  # only what is shown needs names
             clear_noise(self.nodes)
-            name_nodes(self.nodes, out)
+            name_nodes(self.nodes, out, self.textbook.letters)
 
     def _add(self, value: Value, data: float, grad: float | None, inner: set[Value]) -> None:
         rule, sources, recorded = value.rule, value.inputs, value.recorded if value.rule else ()
@@ -246,7 +246,9 @@ def _terms(top: Value, inner: set[Value]) -> tuple[tuple[Value, ...], list[float
     return tuple(terms), numbers, sums
 
 
-def name_nodes(nodes: list[Node], out: str) -> None:
+def name_nodes(nodes: list[Node], out: str, letters: Mapping[Value, str]) -> None:
+    """A built-in loss is L, or L1, L2, ...; a cost that is made of them is J."""
+    usual = ("L" if nodes[-1].value in letters else "J", out) if letters else (out,)
     labels = {node: printable(node.value.label) for node in nodes if node.value.label}
     labels |= {x: parameter_name(text) for x, text in labels.items() if x.role == "parameter"}
     taken, given = set(labels.values()), set()
@@ -264,10 +266,10 @@ def name_nodes(nodes: list[Node], out: str) -> None:
             given.add(label)
         elif node.role == "constant":
             node.name = format_number(node.data)
-        elif node is nodes[-1] and node.rule and out not in taken:
-            node.name = out
+        elif node is nodes[-1] and node.rule and not taken.issuperset(usual):
+            node.name = next(name for name in usual if name not in taken)
         else:
-            node.name = fresh(_PREFIXES[node.role], 1)
+            node.name = fresh(letters.get(node.value) or _PREFIXES[node.role], 1)
     long_names = frozenset(node.name for node in nodes if len(node.name) > 14)
     for node in nodes:
         node.long_names = long_names

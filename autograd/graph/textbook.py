@@ -105,6 +105,23 @@ class Rewriting:
                 self.stand_in[value] = self._rewired(value)
         self.order = topological_order(self.stand_in.get(order[-1], order[-1]))
 
+    @property
+    def losses(self) -> dict[Value, Call]:
+        """The results that are losses, which a softmax's are not."""
+        return {results[0]: call for call, results in self.results.items() if call.targets}
+
+    @property
+    def letters(self) -> dict[Value, str]:
+        """What books call each loss, a prediction that is a sigmoid, and that sigmoid's input."""
+        found = dict.fromkeys(self.losses, "L")
+        for call in self.losses.values():
+            for a in (self.stand_in.get(x, x) for x in call.predictions if x.op == "sigmoid"):
+                found |= {z: "z" for z in a.inputs if z.rule} | {a: "a"}
+        return found
+
+    def user_wrote(self, op: str) -> bool:
+        return any(value.op == op and value not in self.made for value in self.order)
+
     def _free_letter(self, letters: str) -> str:
         return next((x for x in letters if x not in self._stems), letters[0])
 

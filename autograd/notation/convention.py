@@ -96,6 +96,9 @@ def chosen(
         found = found._replace(given=found.given | typed, output=graph.output.name)
         own = (x for x, shown in graph.textbook.stand_in.items() if shown is graph.output.value)
         found = found._replace(written=WRITTEN.get(next(own, graph.output.value), found.written))
+        if graph.textbook.losses and not graph.textbook.user_wrote("log"):
+            spellings = {"log": "ln", **found.written.spellings}  # as books write a cross-entropy
+            found = found._replace(written=found.written._replace(spellings=spellings))
     return found
 
 

@@ -51,6 +51,8 @@ LONGEST = 80  # a formula with more parts than this teaches nothing; its number 
 ON_A_CARD = 30
 MAX_PEERS = 16
 
+Definitions = Mapping[Expression, Expression]  # a symbol -> its formula
+
 
 class Formula(NamedTuple):
     symbols: Math
@@ -88,8 +90,17 @@ def spelled(
         parts = [
             found[x] if x in found else given[x] if x in given else leaf(x) for x in each.inputs
         ]
-        found[each] = operation(each.rule, each.value, parts, compared)
+        if len(inside) > 1 and each.rule in (table.add, table.total) and _starts_at_zero(each):
+            found[each] = applied(table.total, *parts[1:]) if parts[2:] else parts[1]
+        else:
+            found[each] = operation(each.rule, each.value, parts, compared)
     return found
+
+
+def _starts_at_zero(node: Node) -> bool:
+    """As Python's `sum` does, with a 0 that the user never wrote."""
+    first, *rest = node.inputs
+    return bool(rest) and first.role == "constant" and not first.labelled and first.data == 0
 
 
 class Operation:
@@ -98,6 +109,7 @@ class Operation:
     def __init__(self, node: Node, names: Mapping[Node, Name], inside: Sequence[Node] = ()) -> None:
         assert node.rule
         self.node, self.rule, self._names = node, node.rule, names
+        self.also_named: Definitions = {}
         self._inside = spelled(node, names.get, inside)
         self.formula = [*self._inside.values()][-1]
         self.symbol = symbol(names.get(node, Name("out")), node.data)
@@ -146,7 +158,8 @@ class Operation:
         forms = [tidied(plain), tidied(named)]
         if isinstance(self.rule, Gate) and forms[1] is not self.symbol:
             peers = (pair for x, pair in self._peers.items() if ahead or x.index < self.node.index)
-            forms = [self.rule.simplify(forms[1], {self.symbol: self.formula, **dict(peers)})]
+            known = {self.symbol: self.formula, **dict(peers), **self.also_named}
+            forms = [self.rule.simplify(forms[1], known)]
         if not agrees(forms[-1], expected):  # 1 − y² has lost its digits, as y is all but 1
             with suppress(NoFormula):
                 safe = derivatives(self.formula, safe=True).get(self._symbol_of(source), ZERO)

@@ -187,6 +187,9 @@ def equation(
 
 def _same_number(a: Math, b: Math) -> bool:
     a, b = (x.inside if isinstance(x, Marked) else x for x in (a, b))
+    match a:
+        case Row(items=(sign, Number() as size)) if sign == MINUS:  # -v at v = 1
+            a = replace(size, value=-size.value)
     return isinstance(a, Number) and isinstance(b, Number) and a.digits == b.digits
 
 

@@ -41,8 +41,11 @@ _LOGIC = {"and": "∧", "or": "∨", "xor": "⊕"}
 class Term(NamedTuple):
     math: Math
     level: int = ATOM
+    after_a_sign: Math | None = None  # -1 × 2 needs only the brackets of 3 + (-1) × 2
 
     def within(self, level: int) -> Math:
+        if level == PRODUCT and self.after_a_sign:
+            return self.after_a_sign
         return Brackets(self.math) if self.level < level else self.math
 
 
@@ -77,7 +80,8 @@ def _product(a: Term, b: Term, numeric: bool) -> Term:
     level = NEGATION if a.level == NEGATION else PRODUCT
     if not numeric and _needs_no_sign(left, right):
         return Term(row(left, right), level)
-    return Term(row(left, "×" if numeric else "·", right), level)
+    guarded = row(a.within(PRODUCT), "×", right) if numeric and level == NEGATION else None
+    return Term(row(left, "×" if numeric else "·", right), level, guarded)
 
 
 def _needs_no_sign(left: Math, right: Math) -> bool:
@@ -121,4 +125,4 @@ def _apply(rule: Rule, terms: Sequence[Term], numeric: bool) -> Term:
 
 
 def _addend(term: Term) -> Math:
-    return Brackets(term.math) if term.level == NEGATION else term.math
+    return term.within(PRODUCT) if term.level == NEGATION else term.math

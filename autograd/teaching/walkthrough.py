@@ -13,7 +13,7 @@ from stepgrad.autograd.drawing.canvas.scene import Layout
 from stepgrad.autograd.drawing.views.choice import Subject, check_detail
 from stepgrad.autograd.drawing.views.fitting import Room, check_fit, fitted
 from stepgrad.autograd.drawing.views.options import Options
-from stepgrad.autograd.graph.named import by_name, suits_names
+from stepgrad.autograd.graph.named import by_name, has_long_loss, suits_names
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Snapshot
 from stepgrad.autograd.notation.convention import chosen, following, in_force
@@ -208,18 +208,19 @@ def explain(
     is_formula = (
         not any(x.value.scope for x in snapshot.nodes) and count_steps(snapshot) <= MAX_STEPS
     )
-    if detail is None and sample is None and is_formula and not _shares_weights(snapshot):
-        detail = "op"
-    network = Network(snapshot) if detail not in ("op", "named") else None
-    detail = detail or _choose_detail(network, sample)
+    is_formula = is_formula and detail is None and sample is None and not _shares_weights(snapshot)
+    network = None if is_formula or detail in ("op", "named") else Network(snapshot)
+    if detail is None:
+        detail = _choose_detail(network, sample)
+        if detail == "op" and has_long_loss(snapshot):
+            detail, snapshot = "named", by_name(snapshot, wrt)
     with following(chosen(digits, notation, snapshot, title)):
-        if network is None or detail == "op":
+        if network is None or detail in ("op", "named"):
             if sample is not None:
                 raise ValueError('sample= needs a network, and detail="neuron" or detail="layer"')
             check_length(count_steps(snapshot), _ADVICE)
-            steps = LossSteps(snapshot, node_names(snapshot), say).added_to(
-                [*op_steps(snapshot, say)]
-            )
+            losses = LossSteps(snapshot, node_names(snapshot), say)
+            steps = losses.added_to([*op_steps(snapshot, say, losses.unused_probabilities())])
         elif detail == "neuron":
             one = network.sample(sample)
             check_length(count_neuron_steps(one), 'use detail="layer"')
@@ -263,7 +264,7 @@ def _choose_detail(network: Network | None, sample: int | None) -> str:
         return "op"
     neurons = [neuron for layer in network.sample(sample).layers for neuron in layer.neurons]
     is_alone = sample is not None or len(network.samples) == 1
-    if len(neurons) < 2 and sample is None and count_steps(network.snapshot) <= 200:
+    if len(neurons) < 2 and sample is None and is_alone and count_steps(network.snapshot) <= 200:
         return "op"
     if any(layer.step and layer.name for layer in network.sample(sample).layers):
         return "layer"  # where a recurrent cell has its one W

@@ -9,7 +9,7 @@ from stepgrad.autograd.graph.named import Gate
 from stepgrad.autograd.graph.rounding import added_up
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
 from stepgrad.autograd.notation.as_text import math_text
-from stepgrad.autograd.notation.formulas import Operation, sides
+from stepgrad.autograd.notation.formulas import Definitions, Operation, sides
 from stepgrad.autograd.notation.tree import (
     Equation,
     Marked,
@@ -41,10 +41,15 @@ def count_steps(snapshot: Snapshot) -> int:
     return 3 + sum(1 + sum(x.role != "constant" for x in {*n.inputs}) for n in operations)
 
 
-def op_steps(snapshot: Snapshot, say: Words) -> Iterator[Step]:
+def op_steps(
+    snapshot: Snapshot, say: Words, also_named: Mapping[Node, Definitions] | None = None
+) -> Iterator[Step]:
+    """A node's derivatives may use what `also_named` has for it, though the graph lacks that."""
     names, output = node_names(snapshot), snapshot.output
     leaves = [node for node in snapshot.nodes if not node.rule]
     operations = {node: Operation(node, names) for node in snapshot.nodes if node.rule}
+    for node, definitions in (also_named or {}).items():
+        operations[node].also_named = definitions
 
     if any(leaf in names for leaf in leaves):
         yield given_step(leaves, names, say)

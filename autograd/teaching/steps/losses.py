@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from fractions import Fraction as Ratio
 from math import isclose
 
+from stepgrad.autograd import table
+from stepgrad.autograd.derivatives.expressions import applied, symbol
 from stepgrad.autograd.graph.costs import Loss, find_losses, mean_of
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
+from stepgrad.autograd.notation.formulas import Definitions
 from stepgrad.autograd.notation.tree import (
     MINUS,
     Brackets,
@@ -92,8 +95,8 @@ def _whole(number: int) -> Number:
 
 
 def free_name(texts: Sequence[str], snapshot: Snapshot) -> Name:
-    """The first of `texts` that no Value is labelled with."""
-    taken = {node.name for node in snapshot.nodes if node.labelled}
+    """The first of `texts` that neither a label nor the output has taken."""
+    taken = {node.name for node in snapshot.nodes if node.labelled or node is snapshot.output}
     text = next((x for x in texts if x not in taken), texts[0])
     while text in taken:
         text += "′"
@@ -129,25 +132,43 @@ class LossSteps:
 
     def __init__(self, snapshot: Snapshot, names: Mapping[Node, Name], say: Words) -> None:
         self.snapshot, self.names, self.say = snapshot, names, say
+        self._losses = list(find_losses(snapshot))
+
+    def unused_probabilities(self) -> dict[Node, Definitions]:
+        """For each p of a softmax, those that the graph lacks: ∂p0/∂z1 is −p0·p1."""
+        nodes = {name: node for node, name in self.names.items()}
+        found: dict[Node, Definitions] = {}
+        for loss in self._losses if self.snapshot.is_by_name else ():
+            logits = loss.predictions
+            if loss.kind == "classes" and len(logits) <= LISTED and self.names.keys() >= {*logits}:
+                ps = self._probability_names(loss, loss)
+                powers = [applied(table.exp, symbol(self.names[z], z.data)) for z in logits]
+                shares = {
+                    p: power / applied(table.total, *powers)
+                    for p, power in zip(ps, powers, strict=True)
+                }
+                unused = {symbol(p, x.number): x for p, x in shares.items() if p not in nodes}
+                found |= {nodes[p]: unused for p in ps if p in nodes}
+        return found
 
     def added_to(self, steps: list[Step]) -> list[Step]:
         """The probabilities on the way forward, and p − y once the logits have their gradients."""
-        if not self.snapshot.textbook.results:
+        if not self._losses:
             return steps
         settled = {key: at for at, step in enumerate(steps) for key in step.settles}
         after: dict[int, list[Step]] = {}
-        known = {name for x, name in self.names.items() if x.value_key in settled}
-        for found in find_losses(self.snapshot):
+        known = {x: settled[n.value_key] for n, x in self.names.items() if n.value_key in settled}
+        for found in self._losses:
             loss = found.before_sigmoid or found
-            is_shown = all(x in self.names and x.grad_key in settled for x in loss.predictions)
+            is_shown = all(x in self.names for x in loss.predictions)
             if loss.kind not in ("classes", "logits") or not is_shown:
                 continue
             ps = self._probability_names(loss, found)
-            if loss is found:
-                at = max(settled.get(x.value_key, 0) for x in loss.predictions)
-                is_in_graph = known.issuperset(ps)
-                after.setdefault(at, []).extend([self._forward(loss, ps)] * (not is_in_graph))
-            if loss.is_only_use:
+            if loss is found and not all(p in known for p in ps):
+                logits = (settled.get(x.value_key, 0) for x in loss.predictions)
+                at = max(*logits, *(known.get(p, 0) for p in ps))
+                after.setdefault(at, []).append(self._forward(loss, ps, known))
+            if loss.is_only_use and all(x.grad_key in settled for x in loss.predictions):
                 at = max(settled[x.grad_key] for x in loss.predictions)
                 after.setdefault(at, []).append(self._backward(loss, ps))
         return [x for at, step in enumerate(steps) for x in (step, *after.get(at, ()))]
@@ -183,7 +204,8 @@ class LossSteps:
             for node, y in zip(nodes, self._labels("y", loss), strict=True)
         ]
 
-    def _forward(self, loss: Loss, ps: list[Name]) -> Step:
+    def _forward(self, loss: Loss, ps: list[Name], known: Container[Name]) -> Step:
+        """Those that are `known` have had steps of their own."""
         logits, numbers = loss.predictions, loss.probabilities
         written: list[list[Math]] = [
             [self.names[z] for z in logits],
@@ -192,6 +214,8 @@ class LossSteps:
         sums = [short_sum([call("exp", z) for z in zs]) for zs in written]
         equations = []
         for at, (p, number) in enumerate(zip(ps[:LISTED], numbers, strict=False)):
+            if p in known:
+                continue
             sides = [
                 Fraction(call("exp", zs[at]), whole)
                 if loss.kind == "classes"
@@ -204,7 +228,7 @@ class LossSteps:
         note = self.say("softmax_note") if loss.kind == "classes" else ""
         return Step(
             "forward",
-            self.say("probabilities"),
+            self.say("other_probabilities" if any(p in known for p in ps) else "probabilities"),
             equations,
             sentences(note, self._more(loss)),
             dict(zip(map(str, ps), numbers, strict=True)),

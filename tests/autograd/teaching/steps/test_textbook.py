@@ -87,7 +87,7 @@ def test_a_batch_has_its_targets_its_mean_and_its_derivative(name, add_up):
     walk = explain(cost)
     assert numbers(walk)["Y"].T.tolist() == Y
     assert numbers(walk)["L"].mean() == pytest.approx(cost.data)
-    assert "out = 1/M·Σ L" in str(walk) and formula in str(walk)
+    assert "J = 1/M·Σ L" in str(walk) and formula in str(walk)
     assert "= 1/4·(" in str(explain(cost, detail="neuron"))
 
 
