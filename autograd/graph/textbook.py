@@ -57,7 +57,7 @@ class _Noted(tuple[float, ...]):
 def compute(form: Form, predictions: list[Value], targets: list[Value]) -> Sequence[Value]:
     """The results by the safe formula, noted for a snapshot to find."""
     results = form.computed(predictions, targets)
-    if current_mode.get() is RECORD:
+    if current_mode.get().can_be_shown:
         call = Call(form, predictions, targets)
         for place, result in enumerate(results):
             result.recorded = note = _Noted(result.recorded)

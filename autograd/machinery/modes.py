@@ -22,6 +22,7 @@ class Mode:
     """Every way in which a program can touch a Value, with the usual meaning of each."""
 
     tracing = False
+    can_be_shown = False  # whether a picture or a walkthrough may be made of its graphs
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
         return inputs[0].applying(rule, inputs, RECORD)
@@ -81,6 +82,7 @@ class NoGrad(Mode):
 
 
 RECORD = Mode()
+RECORD.can_be_shown = True
 current_mode = ContextVar("current_mode", default=RECORD)
 
 

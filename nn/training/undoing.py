@@ -16,6 +16,8 @@ from stepgrad.nn.module import Module
 class _Undoing(Mode):
     """Notes each Value before it is written to, and each generator before it is drawn from."""
 
+    can_be_shown = True
+
     def __init__(self, undo: ExitStack) -> None:
         self.undo, self.kept = undo, set[int]()
 

@@ -63,6 +63,11 @@ def test_softmax_spelled_out_comes_to_p_minus_y(capsys):
     assert all(f"∂L/∂z{i} = p{i} − y{i} =" in shown for i in range(3))
 
 
+def test_a_negative_factor_in_a_sum_has_only_its_own_brackets():
+    assert "= 2 + (-1) × 3 − (-1) × 2 =" in text("a + w*x - w*a", "named", a=2, w=-1, x=3)
+    assert "out = -x = -1\n" in text("-x", x=1)
+
+
 def test_simplifying_brings_in_no_division_by_zero():
     shown = text("y = sigmoid(u*u)*u*u", "named", u=0)
     assert "/" not in shown.partition("∂y/∂u = ")[2].partition("\n")[0]

@@ -30,8 +30,45 @@ def test_softmax_with_cross_entropy(loss, detail):
     walk = explain(loss(logits(2, 1, 0.1), 0), detail=detail)
     found = [numbers(walk)[f"p{i}"] for i in range(3)]
     assert found == pytest.approx([0.6590011389, 0.2424329707, 0.0985658904])
-    assert "∂out/∂z0 = p0 − y0 = 0.659 − 1 = -0.341" in str(walk)
+    name = "L" if loss is nn.cross_entropy else "out"
+    assert f"∂{name}/∂z0 = p0 − y0 = 0.659 − 1 = -0.341" in str(walk)
     assert "max" not in str(walk).replace("oftmax", "")
+    assert str(walk).count("    p0 = ") == 1
+    assert ("ln(p0)" in str(walk)) == (loss is nn.cross_entropy)  # else the user wrote log
+    assert detail == "op" or "∂p0/∂z1 = -p0·p1 = " in str(walk)
+
+
+def test_a_batch_of_logistic_regressions_has_three_nodes_for_each_sample():
+    w, b = Value(0.5, "w"), Value(0.1, "b")
+    losses = [nn.binary_cross_entropy((w * x + b).sigmoid(), y) for x, y in [(1, 1), (-2, 0)]]
+    walk = explain(sum(losses) / 2)
+    assert [x.name for x in walk.snapshot.nodes if x.rule] == [
+        "z1",
+        "a1",
+        "L1",
+        "z2",
+        "a2",
+        "L2",
+        "J",
+    ]
+    assert "J = (L1 + L2)/2" in str(walk) and "∂J/∂z2 = 0.5(a2 − y[2])" in str(walk)
+
+
+@pytest.mark.parametrize("detail", ["op", "named", "neuron", "layer"])
+def test_training_shows_a_loss_as_explain_does(detail):
+    model = nn.MLP(2, [2, 1], "tanh", "sigmoid", seed=0)
+
+    def loss():
+        return nn.binary_cross_entropy(model([1, 2]), 1)
+
+    training = nn.explain_training(loss, nn.SGD(model.parameters(), 0.1), detail=detail)
+    assert str(training.passes[0]) == str(explain(loss(), detail=detail))
+    assert "ln(" in str(training) and "log1p" not in str(training)
+
+
+def test_layers_made_one_by_one_have_their_weights_named_by_place():
+    text = str(explain(nn.Layer(2, 1, seed=1)(nn.Layer(2, 2, seed=0)([1, 2]))[0]))
+    assert "w[2]₁,₂" in text and "#" not in text
 
 
 @pytest.mark.parametrize("zs", [(1000, 0, 2000), (-800, -801, -802), (40, 0, 1), (0, 300, 1)])
@@ -87,7 +124,7 @@ def test_a_batch_has_its_targets_its_mean_and_its_derivative(name, add_up):
     walk = explain(cost)
     assert numbers(walk)["Y"].T.tolist() == Y
     assert numbers(walk)["L"].mean() == pytest.approx(cost.data)
-    assert "J = 1/M·Σ L" in str(walk) and formula in str(walk)
+    assert f"{'out' if name == 'own' else 'J'} = 1/M·Σ L" in str(walk) and formula in str(walk)
     assert "= 1/4·(" in str(explain(cost, detail="neuron"))
 
 
