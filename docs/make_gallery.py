@@ -80,6 +80,30 @@ ENTRIES = [
     ("The whole training step", "training_step.png", "nn.figures.training_step(model)"),
     ("Both paths to a weight", "paths.png", "nn.figures.paths(model, x, y)"),
     (
+        "An update of the weights",
+        "update.gif",
+        """
+        w = nn.parameter(0.5, "w")
+        nn.explain_training(lambda: (1.3 * w - 2) ** 2, nn.SGD([w], lr=0.1))
+        """,
+    ),
+    (
+        "Softmax and cross-entropy",
+        "softmax.png",
+        """
+        logits = [Value(2, "z0"), Value(1, "z1"), Value(0.1, "z2")]
+        explain(nn.cross_entropy(logits, 0)).picture
+        """,
+    ),
+    (
+        "One matrix, shared by three steps in time",
+        "recurrent.png",
+        """
+        reader = nn.Recurrent(nn.RNNCell(1, 2, seed=0))
+        draw(nn.mse(reader([[0.5], [-1], [2]]), [1, 0]), detail="layer")
+        """,
+    ),
+    (
         "What a network has learned",
         "boundary.png",
         """
