@@ -8,12 +8,14 @@ from html import escape
 
 from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.as_html import math_html
+from stepgrad.autograd.notation.as_text import math_text, plain
 from stepgrad.autograd.notation.tree import Equation, Math
 from stepgrad.autograd.notation.words import has_chinese
 
 _CELL = "padding:0 0.3em;border:none;background-color:white;white-space:nowrap;font-size:16px"
 _SMALL = "font-size:12px"
 _BRACKET = "padding:0 2px;border:1px solid"
+_LINE = 78  # characters across a notebook's output
 _APART = {*tree.SPACED, *"()[]|,-"}
 
 
@@ -65,13 +67,24 @@ class BareHtml:
             case tree.Fraction(above, below):
                 return self._fraction(math, above, below)
             case tree.Matrix(rows, shape):
-                cells = [[_cell(self.math(x), "text-align:right") for x in row] for row in rows]
-                left = _cell(_hidden("["), f"{_BRACKET};border-right:none")
-                right = _cell(_hidden("]"), f"{_BRACKET};border-left:none")
-                whole = [left, _cell(table(cells), "padding:0"), right]
-                grid = table([whole], "border-collapse:separate;margin-top:0.4em")
-                return grid + styled("div", f"{_SMALL};text-align:center", shape)
+                size = styled("div", f"{_SMALL};text-align:center", shape)
+                return self._matrix(rows) + size
         return math_html(math).replace("<sup>", f'<sup style="{_SMALL}">')
+
+    def _matrix(self, rows: tuple[tuple[Math, ...], ...]) -> str:
+        """Columns that do not fit on the line go on below, after a →."""
+        widest = max(len(plain(math_text(x))) for row in rows for x in row)
+        count, blocks = max(1, _LINE // (widest + 2)), []
+        for at in range(0, len(rows[0]), count):
+            # The space keeps numbers apart where the padding is gone.
+            texts = [[f"&ensp;{self.math(x)}" for x in row[at : at + count]] for row in rows]
+            grid = table([[_cell(x, "text-align:right") for x in row] for row in texts])
+            left = _cell("→") if at else _cell(_hidden("["), f"{_BRACKET};border-right:none")
+            right = _cell(_hidden("]"), f"{_BRACKET};border-left:none")
+            right = _cell("→") if at + count < len(rows[0]) else right
+            cells = [left, _cell(grid, "padding:0"), right]
+            blocks.append(table([cells], "border-collapse:separate;margin-top:0.4em"))
+        return "<br>".join(blocks)
 
     def _factor(self, math: Math, after: Math, before: Math) -> str:
         """On one line, 1/2 before x would read as 1/(2x)."""

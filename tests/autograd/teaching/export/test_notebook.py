@@ -29,6 +29,8 @@ def outputs():
         "trace": explain(f.output, notation="bar").table(),
         "worksheet": explain(batch).worksheet(),
         "key": explain(loss, "zh", digits=9).answer_key(),
+        "wide": explain(batch, digits=17).answer_key(),
+        "softmax": explain(nn.cross_entropy([Value(z) for z in (2, 1, 0.1)], 0)),
         "backward": nn.figures.backward(small, X, Y),
         "both paths": nn.figures.paths(small, X, Y),
         "labels": explain(awkward()).handout(),
@@ -61,7 +63,7 @@ def browser():
 
 
 def numbers(text):
-    return set(re.findall(r"-?\d+\.\d+", text.replace("−", "-")))
+    return set(re.findall(r"-?\d+\.\d+", text.replace("−", "-").replace("-\n", "-")))
 
 
 def svg_of(source):
