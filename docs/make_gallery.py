@@ -60,6 +60,15 @@ ENTRIES = [
         explain(f.output, mode="forward", wrt=f.find("x1")).picture
         """,
     ),
+    (
+        "A circuit, as on lecture slides",
+        "circuit.png",
+        """
+        numbers = {"w0": 2, "x0": -1, "w1": -3, "x1": -2, "w2": -3}
+        neuron = parse("1/(1 + exp(-(w0*x0 + w1*x1 + w2)))", numbers)
+        draw(neuron.output, style="circuit")
+        """,
+    ),
     ("A trace table", "trace.png", 'explain(f.output, notation="bar").table()'),
     ("The network", "network.png", "nn.figures.network(nn.MLP(3, [5, 4, 1]))"),
     (
@@ -100,7 +109,7 @@ ENTRIES = [
         "recurrent.png",
         """
         reader = nn.Recurrent(nn.RNNCell(1, 2, seed=0))
-        draw(nn.mse(reader([[0.5], [-1], [2]]), [1, 0]), detail="layer")
+        draw(nn.mse(reader([[0.5], [-1], [2]]), [1, 0]), detail="layer", numbers=False)
         """,
     ),
     (

@@ -63,7 +63,8 @@ def browser():
 
 
 def numbers(text):
-    return set(re.findall(r"-?\d+\.\d+", text.replace("−", "-").replace("-\n", "-")))
+    joined = re.sub(r"[-−]\n?\(?", "-", text)  # a sign may stand before a fraction
+    return set(re.findall(r"-?\d+\.\d+", joined))
 
 
 def svg_of(source):
