@@ -62,7 +62,8 @@ def test_every_message_of_the_formula_reader_has_an_entry():
         return "".join(x.value if isinstance(x, ast.Constant) else "7" for x in parts)
 
     folder, messages = Path(stepgrad.__file__).parent, []
-    for file in [*folder.glob("formula/*.py"), folder / "cli/explain.py"]:
+    reader = [*folder.glob("formula/*.py"), *folder.glob("autograd/reading/*.py")]
+    for file in [*reader, folder / "cli/explain.py"]:
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             match node:
                 case ast.Raise(exc=ast.Call(args=[ast.JoinedStr() | ast.Constant() as text, *_])):
