@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from math import isclose
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
@@ -16,13 +15,12 @@ from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Node, Snapshot
 from stepgrad.autograd.notation.convention import following, in_force
-from stepgrad.autograd.notation.numbers import format_number, printable
+from stepgrad.autograd.notation.numbers import format_number
 from stepgrad.autograd.notation.tree import Marked, Name, Number, equation
 from stepgrad.autograd.teaching.steps.rewriting import rewritten
 from stepgrad.autograd.teaching.steps.step import LISTED, Step, sentences
 from stepgrad.autograd.teaching.steps.update import Update, UpdateSteps
 from stepgrad.autograd.teaching.walkthrough import Walkthrough
-from stepgrad.autograd.value import Value
 
 
 class Training(Walkthrough):
@@ -32,18 +30,23 @@ class Training(Walkthrough):
 
     def __init__(self, passes: Sequence[Walkthrough], updates: Sequence[Update]) -> None:
         vars(self).update(vars(passes[0]))
-        self.passes, self._updates = list(passes), updates
+        self.passes, self.updates = list(passes), updates
         self.losses = [_exact(walk.snapshot.output) for walk in passes]
         self.history = {
             x: [move.before[0], *(u.moves[x].after[0] for u in updates if x in u.moves)]
             for x, move in updates[0].moves.items()
         }
         self._shapes = [_shape(walk.snapshot) for walk in passes]
-        self.steps = []
+        self.plain_steps, self.steps = [], []
         for lap, walk in enumerate(passes):
             with following(walk.convention):
-                steps = rewritten(self._lap(lap), walk.snapshot, walk.detail, self._say)
-            self.steps += [replace(step, lap=lap + 1) for step in steps]
+                steps = [replace(step, lap=lap + 1) for step in self._lap(lap)]
+                self.steps += rewritten(steps, walk.snapshot, walk.detail, self._say)
+            self.plain_steps += steps
+
+    @property
+    def laps(self) -> Sequence[Walkthrough]:
+        return self.passes
 
     def pictures_for(self, room: Room | None = None, style: str | None = None) -> list[Picture]:
         layout = self.passes[0].pictures_for(room, style)[0].layout
@@ -56,17 +59,17 @@ class Training(Walkthrough):
         yield from (step for step in steps if step.phase == "forward")
         if lap:
             yield self._losses(lap)
-        if lap < len(self._updates):
+        if lap < len(self.updates):
             yield from (step for step in steps if step.phase == "backward")
-            update, snapshot = self._updates[lap], walk.snapshot
-            names = _names(update, snapshot)
+            update, snapshot = self.updates[lap], walk.snapshot
+            names = update.names(snapshot)
             taken = {node.name for node in snapshot.nodes} | set(map(str, names.values()))
             told = UpdateSteps(update, snapshot, names, _output(walk), taken, self._say)
             yield from told.steps(_arrays(walk))
 
     def _given_again(self, given: Step, lap: int) -> Step:
         """The parameters' numbers are the last update's answers, which a worksheet keeps back."""
-        snapshot, moves = self.passes[lap].snapshot, self._updates[lap - 1].moves
+        snapshot, moves = self.passes[lap].snapshot, self.updates[lap - 1].moves
         trained = {Name(x.name) for x in snapshot.nodes if x.value in moves}
         return replace(
             given,
@@ -78,7 +81,7 @@ class Training(Walkthrough):
     def _other_changes(self, lap: int) -> str:
         if self._shapes[lap] != self._shapes[lap - 1]:
             return self._say("reshaped_note")
-        moves = self._updates[lap - 1].moves
+        moves = self.updates[lap - 1].moves
         old, new = (walk.snapshot.nodes for walk in self.passes[lap - 1 : lap + 1])
         pairs = zip(old, new, strict=True)
         if any(a.data != b.data and not b.rule and b.value not in moves for a, b in pairs):
@@ -88,7 +91,7 @@ class Training(Walkthrough):
     def _losses(self, lap: int) -> Step:
         """The last such step lists them all."""
         say, output = self._say, self.passes[lap].snapshot.output
-        laps = list(range(0 if lap == len(self._updates) else lap - 1, lap + 1))
+        laps = list(range(0 if lap == len(self.updates) else lap - 1, lap + 1))
         laps = laps if len(laps) <= LISTED // 2 else laps[:3] + laps[-3:]
         shown = [walk.snapshot.output.data for walk in self.passes]
         old, new = shown[lap - 1 : lap + 1]
@@ -127,21 +130,6 @@ def _exact(node: Node) -> float:
 
 def _shape(snapshot: Snapshot) -> Hashable:
     return tuple((x.op, x.role, *(source.index for source in x.inputs)) for x in snapshot.nodes)
-
-
-def _names(update: Update, snapshot: Snapshot) -> dict[Value, Name]:
-    """A parameter that this pass does not use can still move, by its momentum."""
-    taken = {node.name for node in snapshot.nodes}
-    spare = (name for number in count(1) if (name := f"p{number}") not in taken)
-    names = {}
-    for value in update.moves:
-        if node := snapshot.node_of.get(value):
-            name = node.name
-        elif not (name := printable(value.label)) or name in taken:
-            name = next(spare)
-        taken.add(name)
-        names[value] = Name(name)
-    return names
 
 
 def _output(walk: Walkthrough) -> Name:

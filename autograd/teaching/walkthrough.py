@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing.canvas.picture import Picture
@@ -36,6 +37,10 @@ from stepgrad.autograd.teaching.steps.step import MAX_STEPS, Step, check_length
 from stepgrad.autograd.teaching.steps.trace import trace
 from stepgrad.autograd.value import Value
 
+if TYPE_CHECKING:
+    from stepgrad.autograd.teaching.marking import Marker, Report
+    from stepgrad.autograd.teaching.steps.update import Update
+
 FORMATS = ("html", "pdf", "png", "svg", "gif", "md", "tex", "txt")
 MODES = ("reverse", "forward")
 FEW_NEURONS = 16
@@ -46,6 +51,8 @@ class Walkthrough:
     """The forward pass and then the backward pass. One list of `steps` feeds every form."""
 
     mode = "reverse"
+    carried: Tangents | None = None  # in forward mode
+    updates: Sequence[Update] = ()  # in training
 
     def __init__(
         self, snapshot: Snapshot, steps: Iterable[Step], detail: str, sample: int | None, say: Words
@@ -80,6 +87,26 @@ class Walkthrough:
 
     def _options(self) -> Options:
         return Options(lang=self._say.lang)
+
+    @property
+    def lang(self) -> str:
+        return self._say.lang
+
+    @property
+    def laps(self) -> Sequence[Walkthrough]:
+        """A walkthrough for each forward pass."""
+        return [self]
+
+    @cached_property
+    def marker(self) -> Marker:
+        """Its questions, and the numbers that are right for each."""
+        from stepgrad.autograd.teaching.marking import Marker
+
+        return Marker(self)
+
+    def mark(self, answers: Mapping[str, Any]) -> Report:
+        """Mark any of its numbers, as in `{"z": 0.5, "dL/dz": "-0.7/1.4"}`. Print the result."""
+        return self.marker.mark(answers)
 
     def text(self, colour: bool = False) -> str:
         """For a terminal; `colour` adds ANSI codes."""
@@ -154,7 +181,7 @@ class ForwardMode(Walkthrough):
     mode = "forward"
 
     def __init__(self, snapshot: Snapshot, wrt: Value, detail: str, say: Words) -> None:
-        self._tangents = Tangents(snapshot, wrt)
+        self._tangents = self.carried = Tangents(snapshot, wrt)
         found = self._tangents.numbers.items()
         self.tangents = {x.name: number for x, number in found if x.role != "constant"}
         super().__init__(snapshot, forward_mode_steps(self._tangents, say), detail, None, say)

@@ -141,7 +141,7 @@ class LossSteps:
         for loss in self._losses if self.snapshot.is_by_name else ():
             logits = loss.predictions
             if loss.kind == "classes" and len(logits) <= LISTED and self.names.keys() >= {*logits}:
-                ps = self._probability_names(loss, loss)
+                ps = self.probability_names(loss, loss)
                 powers = [applied(table.exp, symbol(self.names[z], z.data)) for z in logits]
                 shares = {
                     p: power / applied(table.total, *powers)
@@ -163,7 +163,7 @@ class LossSteps:
             is_shown = all(x in self.names for x in loss.predictions)
             if loss.kind not in ("classes", "logits") or not is_shown:
                 continue
-            ps = self._probability_names(loss, found)
+            ps = self.probability_names(loss, found)
             if loss is found and not all(p in known for p in ps):
                 logits = (settled.get(x.value_key, 0) for x in loss.predictions)
                 at = max(*logits, *(known.get(p, 0) for p in ps))
@@ -183,7 +183,7 @@ class LossSteps:
     def _own_or(self, node: Node | None, name: Name) -> Name:
         return Name(node.name) if node and node.labelled else name
 
-    def _probability_names(self, loss: Loss, found: Loss) -> list[Name]:
+    def probability_names(self, loss: Loss, found: Loss) -> list[Name]:
         assert loss.call
         if loss.call.labels:
             return [Name(label) for label in loss.call.labels]
@@ -238,7 +238,7 @@ class LossSteps:
     def shortcut(self, loss: Loss, z: Node, ps: Sequence[Name] = ()) -> tuple[Math, Math]:
         """p − y for one logit, in symbols and in numbers."""
         at, count = loss.predictions.index(z), batch_size(loss)
-        p, y = (ps or self._probability_names(loss, loss))[at], self._target_names(loss)[at]
+        p, y = (ps or self.probability_names(loss, loss))[at], self._target_names(loss)[at]
         m = free_name(["M", "N"], self.snapshot) if count else None
         numbers = Number(loss.probabilities[at]), Number(loss.targets[at])
         return slope(loss, p, y, m), slope(loss, *numbers, m and _whole(count))

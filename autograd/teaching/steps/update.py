@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -67,6 +68,20 @@ class Update:
     settings: dict[str, tuple[str, float]]
     state_names: Sequence[str]
     formula: Callable[..., Any]
+
+    def names(self, snapshot: Snapshot) -> dict[Value, Name]:
+        """A parameter that this pass does not use can still move, by its momentum."""
+        taken = {node.name for node in snapshot.nodes}
+        spare = (name for number in itertools.count(1) if (name := f"p{number}") not in taken)
+        names = {}
+        for value in self.moves:
+            if node := snapshot.node_of.get(value):
+                name = node.name
+            elif not (name := printable(value.label)) or name in taken:
+                name = next(spare)
+            taken.add(name)
+            names[value] = Name(name)
+        return names
 
 
 class _Setting(Value):
