@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from stepgrad.autograd.derivatives.expressions import Expression, lifted, symbol
 from stepgrad.autograd.notation.convention import Written
 from stepgrad.autograd.notation.tree import Name
-from stepgrad.autograd.reading.building import _Reader
+from stepgrad.autograd.reading.building import Reader
 from stepgrad.autograd.reading.functions import PI, function_named
 from stepgrad.autograd.reading.softmax import stem_of
 from stepgrad.autograd.reading.tokens import FormulaError, Token, plain
@@ -35,7 +35,7 @@ def without_numbers(text: str) -> Unknowns | None:
     return Unknowns(lifted(reader.last), name, reader.unknowns, results, written)
 
 
-class _UnknownsReader(_Reader):
+class _UnknownsReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self.unknowns: dict[str, Expression] = {}
