@@ -12,7 +12,7 @@ from stepgrad.autograd.graph.network import Network, Sample, at_step
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Stretch
-from stepgrad.autograd.notation.tree import Math, Matrix, Name, joined, row
+from stepgrad.autograd.notation.tree import Gradient, Math, Matrix, Name, joined, row
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.cost import cost_steps, find_costs
 from stepgrad.autograd.teaching.steps.losses import call, short_sum
@@ -259,8 +259,9 @@ class _Story:
         products = [[sum(map(float.__mul__, d, x)) for x in block.inputs.rows] for d in dz]
         for law, rows in zip(own_laws, (products, [[sum(d)] for d in dz]), strict=False):
             whole = law.result.name
-            assert isinstance(whole, Name)
-            share = Array(replace(whole, layer=whole.layer + at_step(block.layer.step)), rows)
+            assert isinstance(whole, Gradient) and whole.variable
+            use = replace(whole.variable, layer=whole.layer + at_step(block.layer.step))
+            share = Array(use.gradient, rows)
             shares = self.shares.setdefault(whole, [])
             shares.append(share)
             found.append(worked(Law(share, law.terms), "contribution"))

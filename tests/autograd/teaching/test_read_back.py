@@ -4,7 +4,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from readback.arithmetic import check
-from readback.examples import EXAMPLES, by_operation, network
+from readback.examples import EXAMPLES, IN_WORDS, by_operation, network
 from readback.forms import FORMS, SHEETS
 from readback.verdicts import check_form, check_picture, example_named
 
@@ -32,7 +32,7 @@ def networks(draw):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", EXAMPLES | IN_WORDS)
 def test_examples(name, form, tmp_path):
     check_form(example_named(name), form, tmp_path)
 
@@ -40,6 +40,12 @@ def test_examples(name, form, tmp_path):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_pictures(name):
     check_picture(example_named(name))
+
+
+@pytest.mark.parametrize("name", EXAMPLES | IN_WORDS)
+def test_the_reader_allows_each_symbol_one_number(name):
+    symbols = example_named(name).symbols
+    assert [x for x in symbols if len(symbols[x]) > 1 and not x.startswith("tag")] == []
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -134,7 +134,10 @@ class Calculator:
             self.open_bars -= 1
             return apply(np.abs, inside)
         if token == "⟦":
-            cells = np.array(self.rows_until("⟧"))
+            rows = self.rows_until("⟧")
+            if rows[0][0].value.ndim:
+                return Rounded(*(np.vstack([row[0][part] for row in rows]) for part in (0, 1)))
+            cells = np.array(rows)
             return Rounded(cells[..., 0], cells[..., 1])
         if token == "Σi":  # over the outputs, which are the rows
             return Rounded(*(part.sum(axis=0, keepdims=True) for part in self.signed()))
@@ -164,7 +167,7 @@ def tidy(side):
     lowered = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
     side = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^({power[0].translate(lowered)})", side)
     side = re.sub("(?<=[])])[₀-₉₋]+", lambda index: normalize("NFKC", index[0]), side)
-    return re.sub("Σ ?[ᵢi]", "Σi", side).replace("−", "-").strip()
+    return re.sub("Σ ?[ᵢi]", "Σi", side).replace("−", "-").replace("δ_", "δ").strip()
 
 
 def readings(side, symbols):

@@ -1,12 +1,14 @@
 """Walkthroughs, each with what its symbols stand for according to the engine."""
 
 import random
+import re
 from collections import defaultdict
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from stepgrad import Value, constant, explain, grad, nn
+from stepgrad import Value, constant, dot, explain, grad, maximum, nn
 
 
 class Example(NamedTuple):
@@ -138,6 +140,48 @@ def _user(value, nodes):
     return next(node for node in nodes if any(x is value for x in node.inputs))
 
 
+def in_notation(example, symbol_for):
+    """Only the course's symbol for a gradient of L has a meaning, so a stray ∂L/∂u is a fault."""
+
+    def renamed(symbols):
+        return {re.sub(r"∂L/∂(\w+)", lambda x: symbol_for(x[1]), k): v for k, v in symbols.items()}
+
+    return example._replace(symbols=renamed(example.symbols), finals=renamed(example.finals))
+
+
+def recurrent():
+    """Three steps of a cell, against backpropagation through time in NumPy."""
+    model, inputs, y = nn.Recurrent(nn.RNNCell(1, 2, seed=0)), [0.5, -1, 2], np.array([[1], [0]])
+    rows = np.reshape([x.data for x in model.parameters()], (2, 4))
+    w, b, a = rows[:, :3], rows[:, 3:], np.zeros((2, 1))
+    known = {"W[1]": w, "W[1][:,2:3]": w[:, 1:], "B[1]": b, "A[1]⟨0⟩": a, "Y": y}
+    for t, x in enumerate(inputs, 1):
+        stacked = np.vstack([[x], a])
+        a = np.tanh(z := w @ stacked + b)
+        known |= {f"x⟨{t}⟩": [[x]], f"X⟨{t}⟩": stacked, f"Z[1]⟨{t}⟩": z, f"A[1]⟨{t}⟩": a}
+    finals, da = {"L": np.mean((a - y) ** 2), "dW[1]": 0, "dB[1]": 0}, a - y
+    for t in (3, 2, 1):
+        dz = da * (1 - known[f"A[1]⟨{t}⟩"] ** 2)
+        parts = {"dA[1]": da, "dZ[1]": dz, "dW[1]": dz @ known[f"X⟨{t}⟩"].T, "dB[1]": dz}
+        known |= {f"{name}⟨{t}⟩": x for name, x in parts.items()}
+        finals |= {name: finals[name] + parts[name] for name in ("dW[1]", "dB[1]")}
+        da = w[:, 1:].T @ dz
+    walk = explain(nn.mse(model([[x] for x in inputs]), [1, 0]))
+    return Example(walk, {name: [x] for name, x in (known | finals).items()}, finals)
+
+
+def kernel():
+    """Two weights that slide along four numbers, and then max pooling."""
+    weights = [Value(0.5, "k1"), Value(-1.5, "k2")]
+    signal = [Value(x, f"x{at}") for at, x in enumerate((1, 2, -1, 3), 1)]
+    sums = [dot(weights, signal[at : at + 2]) for at in range(3)]
+    for at, node in enumerate(sums, 1):
+        node.label = f"s{at}"
+    loss = reduce(maximum, sums)
+    loss.label = "L"
+    return labelled_graph(loss, "neuron")
+
+
 def _quotient(x):
     return (x[0] / x[1]).tanh() * x[0] - (x[0] ** 3).sqrt() + abs(x[1])
 
@@ -165,4 +209,20 @@ EXAMPLES = {
     "by layer, classes": lambda: network("layer", [2, 2, 3], ["tanh", None], 2, classes=True),
     # Square matrices, so that only the numbers can give away a missing transpose.
     "by layer, a batch": lambda: network("layer", [2, 2, 2], ["tanh", "sigmoid"], samples=2),
+}
+
+# The reader of pictures knows neither shared weights nor these symbols.
+IN_WORDS = {
+    "a recurrent cell": recurrent,
+    "a kernel": kernel,
+    "Ng's notation": lambda: in_notation(
+        by_operation(_quotient, [1.5, -0.7], notation="d"), lambda name: f"d{name}"
+    ),
+    "adjoints": lambda: in_notation(
+        by_operation(_quotient, [1.5, -0.7], notation="bar"), lambda x: f"{x[0]}\u0304{x[1:]}"
+    ),
+    "Nielsen's notation": lambda: in_notation(
+        by_operation(_quotient, [1.5, -0.7], notation="delta"),
+        lambda name: f"δ{name}" if name[0] == "u" else f"∂L/∂{name}",
+    ),
 }

@@ -10,6 +10,8 @@ from matplotlib.backends.backend_pdf import PdfPages
 from readback.slides import read_page
 from readback.writing import fraction, matrix, superscript, whole_equations
 
+BAR = "\u0304"
+
 
 def read_terminal(text):
     lines = re.sub("\x1b\\[[0-9;]*m", "", text).splitlines()
@@ -73,6 +75,8 @@ def _html(element):
     inside = (element.text or "") + "".join(_html(x) + (x.tail or "") for x in element)
     if element.tag == "sup":
         return superscript(inside)
+    if kind == "bar":
+        return inside + BAR
     return {"brackets": f"({inside})", "bars": f"|{inside}|", "blank": "□"}.get(kind, inside)
 
 
@@ -80,7 +84,7 @@ _COMMANDS = {
     **{"times": "×", "cdot": "·", "odot": "⊙", "div": "÷", "partial": "∂", "surd": "√"},
     **{"langle": "⟨", "rangle": "⟩"},
     **{"pi": "π", "sigma": "σ", "Sigma": "Σ", "top": "ᵀ", "cr": ";", "thinspace": " "},
-    **{"alpha": "α", "beta": "β", "epsilon": "ε"},
+    **{"alpha": "α", "beta": "β", "epsilon": "ε", "delta": "δ"},
     **dict.fromkeys(["left", "right", "quad", "text", "textit", "ensuremath", "begin", "end"], ""),
 }
 
@@ -106,6 +110,8 @@ def _latex_item(tokens):
         return _latex(tokens)
     if token == "^":
         return superscript(_latex_item(tokens))
+    if token == r"\bar":
+        return _latex_item(tokens) + BAR
     if token == r"\frac":
         return fraction(_latex_item(tokens), _latex_item(tokens))
     if token == r"\underset":

@@ -3,14 +3,14 @@
 from functools import cache
 
 from readback.arithmetic import check, sides_of
-from readback.examples import EXAMPLES
+from readback.examples import EXAMPLES, IN_WORDS
 from readback.forms import FORMS
 from readback.pictures import PICTURES
 
 
 @cache
 def example_named(name):
-    return EXAMPLES[name]()
+    return (EXAMPLES | IN_WORDS)[name]()
 
 
 def check_form(example, form, folder):

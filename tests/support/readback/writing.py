@@ -12,13 +12,14 @@ def fraction(above, below):
 
 
 def superscript(text):
-    if text in ("T", "ᵀ"):
-        return "ᵀ"
+    if text[-1] in "Tᵀ":
+        return text[:-1] + "ᵀ"
     return text if re.fullmatch(r"(\[\w+\])?(⟨\d+⟩)?", text) else f"^({text})"  # [2] is a layer
 
 
 def matrix(rows, shape):
-    if shape.strip() != f"{len(rows)}×{len(rows[0])}":
+    is_stack = all("⟨" in cells[0] for cells in rows)  # of whole columns, each by its name
+    if not is_stack and shape.strip() != f"{len(rows)}×{len(rows[0])}":
         raise WrongMathematics(f"{rows} is marked {shape}")
     return "⟦" + "; ".join(", ".join(cells) for cells in rows) + "⟧"
 

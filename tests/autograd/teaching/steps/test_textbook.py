@@ -1,6 +1,7 @@
 """Losses and shared weights come out as the books have them, and no name has two meanings."""
 
 import random
+import re
 import subprocess
 import sys
 from functools import reduce
@@ -140,6 +141,13 @@ def test_a_recurrent_cell_has_one_matrix_whose_gradient_is_a_sum_over_t():
     np.testing.assert_allclose(sum(shares), cell.gates["hidden"].dW)
     assert "dW[1] = dW[1]⟨1⟩ + dW[1]⟨2⟩ + dW[1]⟨3⟩ + dW[1]⟨4⟩" in str(walk)
     assert "+ R" not in str(walk) + str(explain(loss, detail="neuron"))
+
+
+@pytest.mark.parametrize("notation", ["partial", "d", "bar", "delta"])
+def test_each_step_in_time_keeps_its_mark_in_every_notation(notation):
+    out = nn.Recurrent(nn.RNNCell(1, 1, seed=0))([[0.5], [-1]])
+    text = str(explain(nn.mse(out, 1), notation=notation))
+    assert re.search(r"= \S*W\S*⟨1⟩ \+ \S*W\S*⟨2⟩", text)
 
 
 def test_a_loss_at_every_step_has_its_own_target():
