@@ -19,7 +19,7 @@ _SIGNS = {
     **{"¬": r"\neg ", "…": r"\ldots "},
     **{"⟨": r"\langle ", "⟩": r"\rangle ", "ᵢ": "_{i}"},
     tree.TRANSPOSED: r"{}^{\top}",
-    tree.BLANK: r"\underline{\hspace{4em}}",
+    tree.BLANK: r"\underline{\hspace{4em}\rule{0pt}{5mm}}",
 }
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _ESCAPES = {

@@ -116,17 +116,17 @@ class Walkthrough:
         """A whole page that works offline."""
         return page.walkthrough_page([self.pictures], self.steps, self._say, self.mode, self.title)
 
-    def handout(self) -> Sheet:
-        """The graph and all the steps, to print."""
-        return Sheet("walkthrough", self.picture, self.steps, self._say, self.mode, self.title)
+    def handout(self, **heading: Any) -> Sheet:
+        """The graph and all the steps, to print. `Sheet` lists the options."""
+        return Sheet("walkthrough", self, self._say, **heading)
 
-    def worksheet(self) -> Sheet:
-        """The graph and the steps, with blanks for every number to work out."""
-        return Sheet("worksheet", self.picture, self.steps, self._say, self.mode, self.title)
+    def worksheet(self, **options: Any) -> Sheet:
+        """The graph and the steps, with blanks for the numbers to work out."""
+        return Sheet("worksheet", self, self._say, **options)
 
-    def answer_key(self) -> Sheet:
+    def answer_key(self, **options: Any) -> Sheet:
         """The worksheet, filled in."""
-        return Sheet("answer_key", self.picture, self.steps, self._say, self.mode, self.title)
+        return Sheet("answer_key", self, self._say, **options)
 
     def table(self, blank: bool = False) -> Table:
         """The evaluation trace, a row for each node; `blank` leaves its numbers to be filled in."""
@@ -159,7 +159,9 @@ class Walkthrough:
             return [file]
         from stepgrad.autograd.teaching.export.slides import Slides
 
-        return Slides(self.pictures, self.steps, self._say, self.title).save(file, format, seconds)
+        return Slides(self.pictures_for, self.steps, self._say, self.title).save(
+            file, format, seconds
+        )
 
     def __str__(self) -> str:
         return self.text()

@@ -11,15 +11,17 @@ from typing import Any
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.backends.backend_pdf import RendererPdf
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D
+from matplotlib.transforms import Affine2D, Bbox
 
 from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.fonts import font
 from stepgrad.autograd.drawing.canvas.lettering import ANCHORS, runs, text_width
+from stepgrad.autograd.drawing.canvas.pdf_ink import PdfInk
 from stepgrad.autograd.drawing.canvas.scene import DASH, Frame, Number, Part, Scene, Shape, Text
 from stepgrad.autograd.drawing.canvas.shapes import halo, slot
 
@@ -74,6 +76,11 @@ class Painter(Artist):
         )
         self.is_raster = isinstance(renderer, RendererAgg)
         self.points = self.scale / renderer.points_to_pixels(1.0)
+        window = self.scene.window
+        self.clip = Bbox(self.place.transform([window[::3], window[2:0:-1]])) if window else None
+        self.pdf = None
+        if isinstance(direct := getattr(renderer, "_renderer", renderer), RendererPdf):
+            self.pdf = PdfInk(direct, self.place.to_values(), window)
         for part in self.scene.items:
             if isinstance(part, Part) and self.frame.lights(*part.keys):
                 self._shape(renderer, halo(part.outline))
@@ -85,6 +92,8 @@ class Painter(Artist):
                     self._text(renderer, item)
                 else:
                     self._number(renderer, item)
+        if self.pdf:
+            self.pdf.close()
 
     def _number(self, renderer: Any, number: Number) -> None:
         state = self.frame.state(number.key)
@@ -95,6 +104,9 @@ class Painter(Artist):
     def _shape(self, renderer: Any, shape: Shape) -> None:
         if shape.fill == shape.stroke == "none":
             return
+        if self.pdf:
+            self.pdf.shape(shape)
+            return
         points, codes = shape.points, [Path.MOVETO]
         for step in shape.steps:
             codes += [Path.LINETO] if len(step) == 1 else [Path.CURVE4] * 3
@@ -103,6 +115,7 @@ class Painter(Artist):
             codes.append(Path.CLOSEPOLY)
         pen = renderer.new_gc()
         pen.set_snap(False)
+        pen.set_clip_rectangle(self.clip)
         pen.set_linewidth(0 if shape.stroke == "none" else shape.width * self.points)
         pen.set_foreground(shape.fill if shape.stroke == "none" else shape.stroke)
         if shape.dashed:
@@ -116,6 +129,12 @@ class Painter(Artist):
             return  # a speck, in a picture that had to be scaled down
         width = text_width(text.text, text.size, text.bold, width_in_ems)
         x = text.x - width * ANCHORS[text.anchor]
+        if self.pdf:
+            for piece, size, lift, italic in runs(text.text, text.size):
+                slanted = text.italic or italic
+                self.pdf.text(piece, x, text.baseline - lift, size, text.colour, text.bold, slanted)
+                x += size * width_in_ems(piece, text.bold)
+            return
         pen = renderer.new_gc()
         pen.set_foreground(text.colour)
         pen.set_linewidth(0)

@@ -55,20 +55,19 @@ class Picture:
         """The graph as DOT, with its final numbers."""
         return to_dot(self.scene)
 
-    @property
+    @cached_property
     def size(self) -> tuple[int, int]:
         """Width and height in pixels."""
         return self.scene.page[2:]
 
     def text_size(self, room: tuple[float, float]) -> float:
         """The pixels of its smallest text when all of it is fitted to this width and height."""
-        smallest, width, height = self._measures
-        return smallest * min(room[0] / width, room[1] / height)
+        width, height = self.size
+        return self.smallest_text * min(room[0] / width, room[1] / height)
 
     @cached_property
-    def _measures(self) -> tuple[float, int, int]:
-        sizes = (x.size for x in self.scene.flattened() if not isinstance(x, Shape))
-        return min(sizes), *self.size
+    def smallest_text(self) -> float:
+        return min(x.size for x in self.scene.flattened() if not isinstance(x, Shape))
 
     @property
     def is_wide(self) -> bool:

@@ -19,6 +19,7 @@ Step = tuple[Point, ...]  # one point: a straight line to it; three: a Bézier c
 Anchor = Literal["start", "middle", "end"]
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom
 MARGIN = 24
+SLOT = 1.34  # the height of the box around a number, for type of size 1
 DASH = (5, 4)
 STYLES = ("cards", "circuit")
 
@@ -86,7 +87,7 @@ class Number(NamedTuple):
 
     @property
     def bounds(self) -> Bounds:
-        across, down = self.width / 2, 0.62 * self.size
+        across, down = self.width / 2, SLOT / 2 * self.size
         return self.x - across, self.y - down, self.x + across, self.y + down
 
     def text(self, frame: Frame) -> Text:
@@ -137,6 +138,15 @@ class Frame:
         return any(key in self.highlight for key in keys)
 
 
+class Footer(NamedTuple):
+    """Each entry of `legend` is a swatch centred on (0, 0) and its meaning."""
+
+    legend: Sequence[tuple[Shape, str]]
+    notes: Sequence[str]
+    size: float
+    first: int  # its place among the scene's items
+
+
 @dataclass
 class Scene:
     """Items from back to front, and the same graph without positions, for DOT.
@@ -150,6 +160,12 @@ class Scene:
     edges: list[tuple[str, str, str, bool]] = field(default_factory=list)
     paper: tuple[int, int] | None = None  # a fixed size; without one, it fits what it holds
     convention: Convention = field(default_factory=in_force)  # its slots are as wide as this needs
+    window: Bounds | None = None  # if only this much of it is shown
+    footer: Footer | None = None
+
+    @property
+    def body(self) -> list[Item]:
+        return self.items[: self.footer.first] if self.footer else self.items
 
     def add(self, *items: Item) -> None:
         self.items += items
@@ -168,5 +184,8 @@ class Scene:
         """Left, top, width and height, with a margin."""
         if self.paper:
             return 0, 0, *self.paper
+        if self.window:
+            left, top, right, bottom = map(round, self.window)
+            return left, top, right - left, bottom - top
         left, top, right, bottom = map(round, self.bounds)
         return left - MARGIN, top - MARGIN, right - left + 2 * MARGIN, bottom - top + 2 * MARGIN

@@ -66,7 +66,7 @@ def typeset(math: Math, pen: Pen) -> Group:
             return whole._replace(axis=(top.height - bottom.height) / 2)
         case tree.Matrix():
             return _matrix(math, pen.scaled(0.85)._replace(anchor="end"))
-    y, half = 0.8 * size, 3 * size  # what is left is a blank
+    y, half = 0.85 * size, 3 * size  # what is left is a blank
     rule = line([(-half, y), (half, y)], stroke=style.MUTED, width=0.8)
     return Group(2 * half, 2 * y, [rule], axis=0.2 * size)
 

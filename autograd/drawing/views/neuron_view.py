@@ -147,7 +147,7 @@ class _NeuronView:
             title = text_width(_listing(column.titles), SIZE, bold=True)
             column.left, column.x = x, x + tags + column.radius
             column.right = column.x + column.radius + (beside + 12 if beside else 0)
-            x = max(column.right + min(max(60 + 0.16 * tallest, least), 200), column.x + title)
+            x = max(column.right + min(max(48 + 0.16 * tallest, least), 200), column.x + title)
             slots = len(column.units) + sum(unit.after_gap for unit in column.units)
             column.height = min(tallest, slots * pitch, 2.5 * column.height)
             slot = -1

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from stepgrad.autograd.notation.as_latex import aligned_rows, escape, is_chinese
 from stepgrad.autograd.notation.numbers import shorten
 from stepgrad.autograd.teaching.export.outline import Section
+from stepgrad.autograd.teaching.export.paper import Heading, Piece
 
 _PREAMBLE = r"""\documentclass[11pt,a4paper,fleqn]{article}
-\usepackage[margin=2cm]{geometry}
+\usepackage[hmargin=15mm,top=17mm,bottom=13mm,headsep=3mm,footskip=7mm]{geometry}
 \usepackage{amsmath,graphicx,iftex}
 \ifPDFTeX\usepackage[T1]{fontenc}\usepackage{lmodern}\fi
 \setlength{\parindent}{0pt}
 \allowdisplaybreaks"""
+_LINE = r"\underline{\hspace{4cm}\rule{0pt}{6mm}}"
 
 
 def formula_lines(formula: str) -> list[str]:
@@ -24,17 +26,24 @@ def formula_lines(formula: str) -> list[str]:
     return lines if formula else []
 
 
+def _included(piece: Piece, file: str, page: int) -> str:
+    """At its own size. The document compiles without the file too."""
+    image = f"\\includegraphics[page={page}{',angle=90' * piece.is_turned}]{{{file}}}"
+    caption = piece.caption and f"{{\\small {escape(piece.caption)}}}\\\\*"
+    return f"\\IfFileExists{{{file}}}{{\\begin{{center}}{caption}{image}\\end{{center}}}}{{}}"
+
+
 def to_latex(
-    title: str, lead: str, sections: Sequence[Section], picture: str, formula: str = ""
+    heading: Heading, sections: Sequence[Section], graph: Sequence[Piece], file: str
 ) -> str:
-    """`picture` is the name of a PDF file beside the document, which compiles without it too."""
-    size = r"width=\linewidth,height=0.45\textheight,keepaspectratio"
+    """`file` is the name of a PDF beside the document, with a page for each piece of the graph."""
+    fields = [f"\\mbox{{{escape(x)} {_LINE}}}\\quad" for x in heading.fields]
     lines = [
-        f"{{\\LARGE\\bfseries {escape(title)}\\par}}\\medskip",
-        *formula_lines(formula),
-        escape(lead),
-        f"\\IfFileExists{{{picture}}}{{\\begin{{center}}"
-        f"\\includegraphics[{size}]{{{picture}}}\\end{{center}}}}{{}}",
+        f"{{\\LARGE\\bfseries\\raggedright {escape(heading.title)}\\par}}\\medskip",
+        *[f"{{\\raggedright {' '.join(fields)}\\par}}\\medskip"] * bool(fields),
+        *formula_lines(heading.formula),
+        *(f"{escape(paragraph)}\\par\\smallskip" for paragraph in heading.paragraphs),
+        *(_included(piece, file, page) for page, piece in enumerate(graph, 1)),
     ]
     for section in sections:
         lines += [f"\n\\section*{{{escape(section.heading)}}}"] * section.opens

@@ -9,6 +9,7 @@ from stepgrad.autograd.notation.as_text import equation_text, math_text, plain
 from stepgrad.autograd.notation.tree import DOT, Equation, Function, Math, Name, unbarred, walk
 from stepgrad.autograd.notation.words import has_chinese
 from stepgrad.autograd.teaching.export.outline import Section
+from stepgrad.autograd.teaching.export.paper import Heading
 
 
 def escape(text: str) -> str:
@@ -40,16 +41,20 @@ def in_cell(math: Math) -> str:
     return "$" + math_latex(math, str).replace("|", "\\vert ").strip() + "$"
 
 
-def to_markdown(
-    title: str, lead: str, sections: Sequence[Section], image: str, formula: str = ""
-) -> str:
-    blocks = [f"# {title}", formula and f"**{escape(formula)}**", lead, image]
+def _paragraph(text: str) -> str:
+    """It may begin with a label or a number, which must not start a list."""
+    return re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", escape(text))
+
+
+def to_markdown(heading: Heading, sections: Sequence[Section], image: str) -> str:
+    blocks = [f"# {escape(heading.title)}"]
+    blocks += [f"**{escape(x)}**" if x == heading.formula else _paragraph(x) for x in heading.lines]
+    blocks.append(image)
     for section in sections:
         blocks += [f"## {section.heading}"] * section.opens
         blocks.append(f"### {section.number}. {escape(section.title)}")
         for caption, _, equations in section.passages:
             slant = "" if has_chinese(caption) else "*"
             blocks += [caption and slant + escape(caption) + slant, _equations(equations)]
-        # A note may begin with a label, which must not start a list.
-        blocks.append(re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", escape(section.note)))
+        blocks.append(_paragraph(section.note))
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -10,6 +10,7 @@ from string import Template
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section
+from stepgrad.autograd.teaching.export.paper import Heading, Piece
 from stepgrad.autograd.teaching.export.viewer import (
     section_body,
     viewer_data,
@@ -48,15 +49,23 @@ def walkthrough_page(
     )
 
 
-def sheet_page(
-    title: str, lead: str, picture: Picture, sections: list[Section], lang: str, formula: str = ""
-) -> str:
+def sheet_page(heading: Heading, graph: Sequence[Piece], sections: list[Section], lang: str) -> str:
     parts = (
         f"<h2>{x.heading}</h2>\n" * x.opens
         + f"<section><h3>{x.number}. {escape(x.title)}</h3>{section_body(x)}</section>"
         for x in sections
     )
-    return plain_page(title, lead, picture.svg, "\n".join(parts), lang, formula)
+    fields = "".join(
+        f'<span>{escape(x)} <span class="blank"></span></span>' for x in heading.fields
+    )
+    above = [f'<p class="fields">{fields}</p>'] * bool(fields)
+    above += [f"<p>{escape(paragraph)}</p>" for paragraph in heading.paragraphs]
+    above += [
+        f'<figure class="{"turned" * x.is_turned}" style="width:{x.width:.1f}px">'
+        f"<figcaption>{escape(x.caption)}</figcaption>{x.picture.svg}</figure>"
+        for x in graph
+    ]
+    return plain_page(heading.title, "", "\n".join(above), "\n".join(parts), lang, heading.formula)
 
 
 def plain_page(title: str, lead: str, svg: str, body: str, lang: str, formula: str) -> str:

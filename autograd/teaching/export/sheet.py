@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, get_args
 from zlib import crc32
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame
-from stepgrad.autograd.notation.tree import BLANK, Equation, Marked, Math, Matrix, equation
+from stepgrad.autograd.notation.convention import following
+from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export import notebook, page
+from stepgrad.autograd.teaching.export.blanks import Questions, has_blanks, is_paths, with_all_given
 from stepgrad.autograd.teaching.export.latex import to_latex
 from stepgrad.autograd.teaching.export.markdown import to_markdown
 from stepgrad.autograd.teaching.export.outline import outline
+from stepgrad.autograd.teaching.export.paper import Heading, Piece, pieces
 from stepgrad.autograd.teaching.export.terminal import to_text
-from stepgrad.autograd.teaching.steps.step import Step
+from stepgrad.autograd.teaching.steps.step import Phase, Step
 
+if TYPE_CHECKING:
+    from stepgrad.autograd.teaching.export.pages import Page
+    from stepgrad.autograd.teaching.walkthrough import Walkthrough
+
+PHASES = get_args(Phase)
 FORMATS = ("pdf", "html", "md", "tex", "txt", "svg", "png")
 
 
@@ -36,28 +45,60 @@ def file_format(file: Path, formats: Sequence[str], what: str) -> str:
 
 
 class Sheet:
-    """What `handout()`, `worksheet()` and `answer_key()` return."""
+    """What `handout()`, `worksheet()` and `answer_key()` return.
+
+    title     in place of the usual one
+    question  text above the graph; each line is a paragraph
+    fields    what a student fills in at the top, such as ("Name", "Number")
+    blanks    which steps are left to work out: some phases, such as ["backward"], or a function
+              that takes a Step and says whether it is. Left out, all are
+    """
 
     def __init__(
         self,
         kind: Literal["walkthrough", "worksheet", "answer_key"],
-        picture: Picture,
-        steps: Sequence[Step],
+        walk: Walkthrough,
         say: Words,
-        mode: str = "reverse",
-        formula: str = "",
+        *,
+        title: str | None = None,
+        question: str = "",
+        fields: Sequence[str] = (),
+        blanks: Collection[str] | Callable[[Step], bool] = PHASES,
     ) -> None:
-        self.title = say.in_mode(mode, kind)
-        self.picture, self.steps, self._say = picture, list(steps), say
-        self._lead, self._formula = "", formula
-        if kind != "walkthrough":
-            self.steps = [step for step in steps if step.phase != "end"]
-        if kind == "worksheet":
-            given = Frame(dict.fromkeys(steps[0].settles, "final"), default="blank")
-            self.picture = picture.at(given)
-            self.steps[1:] = [_with_blanks(step, say) for step in self.steps[1:]]
-            self._lead = say.in_mode(mode, "instructions")
+        self.kind, self._walk, self._say = kind, walk, say
+        self.title = say.in_mode(walk.mode, kind) if title is None else printable(title)
+        self.steps, self._frame, is_asked = list(walk.steps), Frame(), _chooser(blanks)
+        paragraphs = [printable(x) for x in question.splitlines() if x.strip()]
+        with following(walk.convention):
+            if kind != "walkthrough":
+                self.steps = [x for x in self.steps if x.phase != "end" or is_paths(x)]
+                self.steps[0] = with_all_given(self.steps[0], walk.snapshot, say)
+            if kind == "worksheet":
+                self.steps = Questions(walk.snapshot, say).of(self.steps, is_asked)
+                self._frame = _frame_with_blanks(self.steps)
+                paragraphs.append(say.in_mode(walk.mode, "instructions"))
+        if is_paths(walk.steps[-1]):
+            self._frame = replace(self._frame, highlight=frozenset(self.steps[-1].highlight))
+        names = [printable(x) for x in ([fields] if isinstance(fields, str) else fields)]
+        self.heading = Heading(self.title, walk.title, paragraphs, names)
         self._sections = outline(self.steps, say)
+
+    @cached_property
+    def picture(self) -> Picture:
+        """The graph in one piece, as a screen shows it."""
+        return self._walk.picture.at(self._frame)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """The graph as it is printed. A key is laid out like its worksheet."""
+        return pieces(self._walk.pictures_for, self._frame, self.kind != "walkthrough", self._say)
+
+    def pages(self) -> list[Page]:
+        """Those of its PDF. `pages.to_pdf` can join the pages of many sheets in one file."""
+        from stepgrad.autograd.teaching.export.sheet_pages import sheet_pages
+
+        with following(self._walk.convention):
+            return sheet_pages(self.heading, self.pieces, self._sections)
 
     def save(self, path: str | PathLike[str]) -> list[Path]:
         """Write .pdf, .html, .md, .tex or .txt; .svg and .png hold the graph alone.
@@ -68,60 +109,56 @@ class Sheet:
         format = file_format(file, FORMATS, "sheet")
         if format in ("svg", "png"):
             return [self.picture.save(file)]
-        if format == "pdf":
-            from stepgrad.autograd.teaching.export.slides import handout_pdf
-
-            file.write_bytes(
-                handout_pdf(self.title, self._lead, self.picture, self._sections, self._formula)
-            )
-            return [file]
         if format in ("html", "txt"):
             file.write_text(self._html() if format == "html" else f"{self}\n", "utf-8")
             return [file]
         graph = file.with_name(f"{_plain_stem(file)}-graph.{'svg' if format == 'md' else 'pdf'}")
-        image = f"![{self._say('graph')}]({graph.name})"
-        write, link = (to_markdown, image) if format == "md" else (to_latex, graph.name)
-        file.write_text(write(self.title, self._lead, self._sections, link, self._formula), "utf-8")
-        return [file, self.picture.save(graph)]
+        if format == "md":
+            image = f"![{self._say('graph')}]({graph.name})"
+            file.write_text(to_markdown(self.heading, self._sections, image), "utf-8")
+            return [file, self.picture.save(graph)]
+        from stepgrad.autograd.teaching.export.pages import to_pdf
+        from stepgrad.autograd.teaching.export.sheet_pages import graph_pages
+
+        if format == "pdf":
+            file.write_bytes(to_pdf(self.pages()))
+            return [file]
+        file.write_text(to_latex(self.heading, self._sections, self.pieces, graph.name), "utf-8")
+        graph.write_bytes(to_pdf(graph_pages(self.pieces)))
+        return [file, graph]
 
     def _html(self) -> str:
-        return page.sheet_page(
-            self.title, self._lead, self.picture, self._sections, self._say.lang, self._formula
-        )
+        return page.sheet_page(self.heading, self.pieces, self._sections, self._say.lang)
 
     def __str__(self) -> str:
-        return "\n\n".join(
-            filter(None, [self.title, self._formula, self._lead, to_text(self._sections)])
-        )
+        return "\n\n".join([self.title, *self.heading.lines, to_text(self._sections)])
 
     def __repr__(self) -> str:
         return self._say("print_or_save", what=self.title)
 
     def _repr_html_(self) -> str:
         body = notebook.steps_html(self.picture, self._sections)
-        return notebook.paper(self._say.lang, self.title, [self._formula, self._lead], body)
+        return notebook.paper(self._say.lang, self.title, self.heading.lines, body)
+
+
+def _chooser(blanks: Collection[str] | Callable[[Step], bool]) -> Callable[[Step], bool]:
+    if callable(blanks):
+        return blanks
+    phases = {blanks} if isinstance(blanks, str) else set(blanks)
+    if unknown := phases.difference(PHASES):
+        raise ValueError(f"unknown phase {unknown.pop()!r}; choose from {', '.join(PHASES)}")
+    return lambda step: step.phase in phases
+
+
+def _frame_with_blanks(steps: Sequence[Step]) -> Frame:
+    """The graph shows a number only if the steps do."""
+    first_pass = [step for step in steps if not step.picture]
+    shown = {key for step in first_pass if not has_blanks(step) for key in step.settles}
+    asked = {key for step in first_pass if has_blanks(step) for key in step.settles}
+    return Frame(dict.fromkeys(shown - asked | {*steps[0].settles}, "final"), default="blank")
 
 
 def _plain_stem(file: Path) -> str:
     """A name that needs no escaping in a link or in LaTeX, and still differs for each file."""
     stem = re.sub(r"[^A-Za-z0-9_-]", "", file.stem)
     return stem if stem == file.stem else f"{stem}{crc32(ascii(file.stem).encode()):08x}"
-
-
-def _with_blanks(step: Step, say: Words) -> Step:
-    equations = [_blanked(x, say) if x.is_question or x.repeats else x for x in step.equations]
-    return replace(step, equations=equations, note="", numbers={})
-
-
-def _blanked(question: Equation, say: Words) -> Equation:
-    hints = question.sides[: min(question.hint, len(question.sides) - 1)]
-    # "local derivative, as x > 0" would give a part of the answer away.
-    caption = say("local") if question.caption.startswith(say("local")) else question.caption
-    return equation(caption, question.left, *hints, _blank(question.sides[-1]))
-
-
-def _blank(result: Math) -> Math:
-    match result:
-        case Marked(_, Matrix(rows, shape)) | Matrix(rows, shape):
-            return Matrix(tuple((BLANK,) * len(cells) for cells in rows), shape)
-    return BLANK

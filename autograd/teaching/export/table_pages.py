@@ -11,7 +11,8 @@ from stepgrad.autograd.drawing.canvas.scene import Scene
 from stepgrad.autograd.drawing.canvas.shapes import line
 from stepgrad.autograd.drawing.canvas.typeset import typeset
 from stepgrad.autograd.notation.tree import Math
-from stepgrad.autograd.teaching.export.slides import A4, MARGIN, formula_head, pdf_of_pages
+from stepgrad.autograd.teaching.export.pages import Page, formula_head, to_pdf
+from stepgrad.autograd.teaching.export.paper import A4, MARGIN
 
 SIZE, GAP = 16, 18
 
@@ -63,4 +64,4 @@ def table_bytes(
         pages[-1].append(each)
     size = round(scale * paper[0]), round(scale * paper[1])
     marks = [stack(x, left=True).from_corner(scale * MARGIN, scale * MARGIN) for x in pages]
-    return pdf_of_pages(size, paper[0] / 96, marks)
+    return to_pdf((Page(size, items, []) for items in marks), 96 * size[0] / paper[0])

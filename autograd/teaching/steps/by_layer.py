@@ -100,7 +100,9 @@ class _Story:
             notes.append(self.say("class_targets_note" if is_classes else "targets_note"))
         found += [(array, None) for block in self.blocks for array in block.parameters]
         step = matrix_step("start", self.say("given"), None, sentences(*notes), *found)
-        return replace(step, settles=[*step.settles, *(x.value_key for x in self._leaves())])
+        unlisted = {x.name: x for x, shown in found if not (shown and is_whole(x))}
+        settles = [*step.settles, *(x.value_key for x in self._leaves())]
+        return replace(step, settles=settles, unlisted=list(unlisted.values()))
 
     def forward(self, block: Block) -> Iterator[Step]:
         layer = block.layer

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from stepgrad.autograd.drawing.canvas.scene import Frame
 from stepgrad.autograd.drawing.canvas.style import State
+from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.tree import Equation, Marked, Name, Number, derivative, equation
 from stepgrad.autograd.notation.words import Words
@@ -30,6 +31,7 @@ class Step:
     highlight  keys of what it picks out
     subjects   keys of the parts of the picture that lead to this step when clicked
     replaces   key -> the number that an update puts in its place
+    unlisted   given numbers that it has no room to show, and that a worksheet must
     lap        in training, which pass it belongs to, from 1; each starts on an empty picture
     """
 
@@ -43,6 +45,7 @@ class Step:
     highlight: Sequence[str] = field(default=(), repr=False)
     subjects: Sequence[str] = field(default=(), repr=False)
     replaces: Mapping[str, float] = field(default_factory=dict, repr=False)
+    unlisted: Sequence[Array | tuple[Name, float]] = field(default=(), repr=False)
     lap: int = field(default=0, repr=False)
 
     @property
@@ -93,6 +96,7 @@ def given_step(
         sentences(_more(named, say), note),
         {str(names[leaf]): leaf.data for leaf in named},
         settles=[leaf.value_key for leaf in leaves],
+        unlisted=[(names[leaf], leaf.data) for leaf in named[LISTED:]],
     )
 
 

@@ -118,7 +118,7 @@ def _latex_item(tokens):
         shape, body = _latex_item(tokens), _latex_item(tokens).replace("bmatrix", "")
         return matrix([row.split("&") for row in body.split(";")], shape)
     if token == r"\underline":
-        del tokens[: tokens.index("}") + 2]
+        del tokens[: tokens.index(r"\rule") + len("r{0pt}{5mm}}")]
         return "□"
     return (
         _COMMANDS[token[1:]] if token[1:].isalpha() else {"_": "", "'": "′"}.get(token, token[-1])
@@ -152,7 +152,7 @@ def _pdf_handout(walk, folder):
 
     def read(pages, figure, **options):
         figure.savefig(folder / "page.svg", **options)
-        lines.extend(read_page(folder / "page.svg", titles=0 if lines else 1))
+        lines.extend(read_page(folder / "page.svg", opening=r"\d+\. "))
 
     with mock.patch.object(PdfPages, "savefig", read):
         walk.handout().save(folder / "handout.pdf")

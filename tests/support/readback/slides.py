@@ -27,11 +27,13 @@ class Ink(NamedTuple):
         return (self.top + self.bottom) / 2
 
 
-def read_page(file, titles=0):
-    """The steps stand below and right of their heading, which comes after so many `titles`."""
+def read_page(file, opening=""):
+    """The steps stand below and right of the first title that begins with this pattern."""
     parser = ET.XMLParser(target=ET.TreeBuilder(insert_comments=True))
     inks = list(_inks(ET.parse(file, parser).getroot().find(f"{SVG}g")))
-    heading = [x for x in inks if x.kind == "title"][titles]
+    heading = next((x for x in inks if x.kind == "title" and re.match(opening, x.text)), None)
+    if heading is None:  # a page that holds only the graph
+        return []
     inks = [x for x in inks if x.left >= heading.left and x.top > heading.top and x.kind != "title"]
     # The key to the colours is a caption too: it shares a line with grey words.
     captions = {(x.top, x.size) for x in inks if x.kind == "grey"}
@@ -60,6 +62,8 @@ def _inks(elements):
             y = baseline - 0.35 * size
             right = x + scale * last + 0.6 * size
             yield Ink("title" if is_title else kind, x, right, y, y, text, size)
+        elif element.get("clip-path"):  # a line of the graph, which may run on under the steps
+            continue
         elif element.tag == f"{SVG}path" and not re.search("[zC]", element.get("d")):
             points = _numbers(element.get("d"))
             xs, ys = points[::2], points[1::2]
