@@ -46,10 +46,18 @@ class Camera {
     const close = this.#closeScale();
     const scale = Math.max(this.#whole, this.#chosen ?? (this.#whole >= scales.least ? 0 : close));
     if (scale === this.#whole) return this.#look(this.#sized(scale, middle(page)), glides);
-    let view = movedInto(this.#sized(scale, middle(this.view ?? page)), page);
-    const wanted = this.#wanted(view);
-    if (!holds(view, wanted)) view = movedInto(this.#sized(scale, middle(wanted)), union(page, wanted));
-    this.#look(view, glides, true);
+    const placed = (about) => movedInto(movedInto(this.#sized(scale, about), grown(drawing.core, EDGE)), page);
+    const still = placed(middle(this.view ?? page));
+    const wanted = this.#wanted(still);
+    const first = holds(still, wanted) ? still : placed(middle(wanted));
+    // With the subject in a corner, there may be room for pins that found none.
+    const corners = [wanted.x, right(wanted) - first.width].flatMap((x) =>
+      [wanted.y, bottom(wanted) - first.height].map((y) => ({ ...first, x, y })));
+    let best = this.#pinned(first);
+    for (const view of corners) {
+      if (best.left && best.left <= MOST_PINS) best = leastBy([best, this.#pinned(view)], (x) => x.left);
+    }
+    this.#look(best.view, glides, best.pins);
   }
 
   // The same step with new numbers: a view that the reader has moved stays where they put it.
@@ -81,7 +89,7 @@ class Camera {
     return wanted;
   }
 
-  #look(view, glides = false, pins = false) {
+  #look(view, glides = false, pins = []) {
     const [from, start, { svg }] = [this.view, performance.now(), this.drawing];
     this.view = view;
     cancelAnimationFrame(this.#glide);
@@ -93,24 +101,25 @@ class Camera {
     };
     glides &&= !matchMedia("(prefers-reduced-motion: reduce)").matches;
     frame();
-    for (const { element } of this.#pins.splice(0)) element.remove();
+    for (const { element } of this.#pins) element.remove();
     for (const text of all(svg, ".cut")) text.classList.remove("cut");
     const isWhole = holds(grown(view, 1), grown(this.drawing.page, -TRIM));
-    if (pins) this.#pinMissing();
+    this.#pins = pins.map((pin) => ({ place: pin.place, element: this.#pin(pin) }));
     if (!isWhole) this.#hideCutTexts();
     this.map.style.display = isWhole ? "none" : "";
     if (!isWhole) this.#drawMap();
   }
 
   // The far end of a long edge is shown as a copy, near where the edge leaves the view.
-  #pinMissing() {
-    const { drawing, view } = this;
+  // `left` counts the nodes that stay out of sight.
+  #pinned(view) {
+    const { drawing } = this;
+    const pins = [];
     const nodes = [...new Set(this.subject.ranks.flat())];
     const missing = nodes.filter((x) => !holds(view, drawing.box(x)));
-    if (missing.length > MOST_PINS) return;
     const taken = nodes.filter((x) => !missing.includes(x)).map((x) => grown(drawing.box(x), 2));
     const shares = Array.from({ length: 41 }, (_, at) => at / 40);
-    for (const node of missing) {
+    for (const node of missing.length > MOST_PINS ? [] : missing) {
       const card = grown(drawing.box(node), 5);
       if (!fitsIn(card, grown(view, -2))) continue;
       const line = this.subject.lines.get(node);
@@ -125,11 +134,12 @@ class Camera {
       const place = leastBy(free, (x) => gap(dot(middle(x)), exit));
       if (!place) continue;
       taken.push(grown(place, 2));
-      this.#pins.push({ place, element: this.#pin(node, card, place, exit) });
+      pins.push({ node, card, place, exit });
     }
+    return { view, pins, left: missing.length - pins.length };
   }
 
-  #pin(node, card, place, exit) {
+  #pin({ node, card, place, exit }) {
     const [pin, copy, from] = [svgElement("g", { class: "pin" }), node.cloneNode(true), movedInto(exit, place)];
     copy.removeAttribute("tabindex");
     copy.setAttribute("transform", `translate(${place.x - card.x} ${place.y - card.y})`);

@@ -6,6 +6,7 @@ const changedBy = (step) => [...step.settles, ...Object.keys(step.partial), ...O
 
 class Drawing {
   #elements = new Map();
+  #core;
   #boxes = new Map();
   #stepsAbout = new Map();
 
@@ -52,6 +53,11 @@ class Drawing {
       this.#boxes.set(element, { x, y, width, height });
     }
     return this.#boxes.get(element);
+  }
+
+  // The graph without its titles, legend and notes.
+  get core() {
+    return (this.#core ??= all(this.svg, `:scope > :is(${PART}, .edge, .number)`).map((x) => this.box(x)).reduce(union));
   }
 
   // A gradient leads to the steps that add to it. Anything else leads to its node's steps in turn.

@@ -1,6 +1,7 @@
 // The step's words and equations. Nobody should have to scroll, so a long step gets smaller type,
 // down to a limit, and past that it comes in parts.
 
+const SAMPLES = 40;
 const SMALLEST = 8; // pixels, for a single matrix that would otherwise be cut off
 
 class Panel {
@@ -21,6 +22,20 @@ class Panel {
     return this.element.scrollHeight > this.element.clientHeight;
   }
 
+  // The room that `steps` need here at this size of type: the height that holds most of them,
+  // and the width of the widest matrix. A few dozen stand for all.
+  needs(steps, size) {
+    const probe = this.element.appendChild(document.createElement("div"));
+    const every = Math.ceil(steps.length / SAMPLES);
+    probe.className = "v-probe";
+    probe.style.fontSize = `${size}px`;
+    probe.innerHTML = steps.filter((x, at) => at % every === 0 || at === steps.length - 1).map((x) => x.html).join("");
+    const heights = [...probe.children].map((x) => x.offsetHeight).sort((a, b) => a - b);
+    const width = Math.max(0, ...all(probe, ".matrix").map((x) => x.scrollWidth));
+    probe.remove();
+    return { height: heights[Math.floor(0.85 * heights.length)] + 1.2 * size, width: width + 7 * size };
+  }
+
   fit(full, least) {
     const { section } = this;
     const equations = all(section, ".equation");
@@ -30,11 +45,15 @@ class Panel {
     };
     const shrinkAlone = (x, needs) => shrink(x, parseFloat(getComputedStyle(x).fontSize), SMALLEST, needs);
     for (const element of [section, ...equations]) element.style.fontSize = "";
+    for (const equation of equations) equation.classList.remove("tight");
     this.pieces = [];
     this.count.textContent = "";
     this.#only([]);
     shrink(section, full, least, () => this.#isTooTall || equations.some(isTooWide));
-    for (const equation of equations) shrinkAlone(equation, () => isTooWide(equation));
+    for (const equation of equations.filter(isTooWide)) {
+      equation.classList.add("tight");
+      shrinkAlone(equation, () => isTooWide(equation));
+    }
     this.parts = [[]];
     if (!this.#isTooTall) return;
 

@@ -114,12 +114,18 @@ class Viewer {
     const shapes = isUpright ? ["upright"] : height < 560 ? ["beside"] : ["beside", "stacked"];
     const choices = shapes.flatMap((shape) => {
       root.dataset.shape = shape;
+      const needs = this.panel.needs(data.steps, shape === "beside" ? this.#smallestType : 0.9 * this.em);
+      root.style.setProperty(`--${shape}`, `${shape === "beside" ? needs.width : needs.height}px`);
       const room = this.camera.stage.getBoundingClientRect();
       return data.layouts.map((layout, at) => ({ shape, at, merit: this.#merit(layout, room) * (at ? 0.92 : 1) }));
     });
     const best = leastBy(choices, (x) => -x.merit);
     root.dataset.shape = best.shape;
     this.layout = best.at;
+  }
+
+  get #smallestType() {
+    return Math.max(this.least, 0.65 * this.em);
   }
 
   // Above 1 if all of it can be read, and more for larger type. Otherwise, the share in sight.
@@ -163,7 +169,7 @@ class Viewer {
   }
 
   #fit(part) {
-    this.panel.fit(this.em, Math.max(this.least, 0.65 * this.em));
+    this.panel.fit(this.em, this.#smallestType);
     this.#turnTo(part);
   }
 
