@@ -24,6 +24,7 @@ from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import Sheet, file_format
 from stepgrad.autograd.teaching.export.table import Table
 from stepgrad.autograd.teaching.export.terminal import to_text
+from stepgrad.autograd.teaching.export.viewer import some_layouts
 from stepgrad.autograd.teaching.heading import heading
 from stepgrad.autograd.teaching.steps.by_layer import layer_steps
 from stepgrad.autograd.teaching.steps.by_neuron import count_neuron_steps, neuron_steps
@@ -114,7 +115,8 @@ class Walkthrough:
 
     def html(self) -> str:
         """A whole page that works offline."""
-        return page.walkthrough_page([self.pictures], self.steps, self._say, self.mode, self.title)
+        layouts = some_layouts(self.pictures, self.pictures_for)
+        return page.walkthrough_page(layouts, self.steps, self._say, self.mode, self.title)
 
     def handout(self, **heading: Any) -> Sheet:
         """The graph and all the steps, to print. `Sheet` lists the options."""

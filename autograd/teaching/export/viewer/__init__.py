@@ -6,7 +6,7 @@
 `viewer.js` lists its methods and the hooks that the quiz uses.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -14,6 +14,7 @@ from typing import Any
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Number, Part
+from stepgrad.autograd.drawing.views.fitting import Room
 from stepgrad.autograd.notation.as_html import equation_html, span
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section, outline
@@ -24,6 +25,10 @@ _PHRASES = (
     "next previous play pause steps graph zoom_in zoom_out close_up fit full_screen map click_hint "
     "pending partial final quiz check reveal correct wrong ask your_answer"
 )
+# The picture's room on a laptop (beside the step), a phone, a laptop (above it) and in a notebook.
+# Where text of 12 px will do, the room counts as 14/12 of its size.
+ROOMS = (860, 590), (470, 490), (1290, 390), (680, 460)
+_MOST_SVG = 480_000  # characters, in all the layouts of a page
 
 
 @cache
@@ -38,6 +43,16 @@ def viewer_style() -> str:
     sheets = ("math.css", "viewer/viewer.css", "viewer/quiz.css")
     folder = files(__name__.rpartition(".")[0])
     return "".join(folder.joinpath(name).read_text("utf-8") for name in sheets)
+
+
+def some_layouts(
+    plain: Sequence[Picture], pictures_for: Callable[[Room], Sequence[Picture]]
+) -> list[Sequence[Picture]]:
+    """A layout for each of `ROOMS`, or for as many as keep a page small and quick to make."""
+    rooms = ROOMS[: _MOST_SVG // sum(len(x.svg) for x in plain)]
+    found = {x[0].layout: x for x in map(pictures_for, rooms)}
+    plainest_first = sorted(found, key=lambda x: (x.style != "cards", x.down, x.rows))
+    return [found[layout] for layout in plainest_first] or [plain]
 
 
 def viewer_data(

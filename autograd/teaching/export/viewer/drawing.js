@@ -86,8 +86,9 @@ class Drawing {
     for (const element of this.find(this.steps[current].highlight)) element.classList.add("lit");
   }
 
-  // What a step is about, the most important first: the nodes whose numbers it changes, the others
-  // that it lights, and the ends of its edges. `lines` leads from each end along its edge.
+  // What a step is about, the most important first: the nodes whose numbers it changes or lights,
+  // the others that it lights, and the ends of its edges.
+  // `lines` leads from each end along its edge.
   subject(step) {
     const nodesOf = (keys) => this.find(keys, `${PART}, .number`).map((x) => x.closest(PART) ?? x);
     const lines = new Map();
@@ -101,7 +102,8 @@ class Drawing {
       }
     }
     const changed = nodesOf(changedBy(step)).sort((a, b) => b.matches(PART) - a.matches(PART));
-    const ranks = [changed, nodesOf(step.highlight), [...lines.keys()]].filter((x) => x.length);
+    const litNumbers = this.find(step.highlight, ".number").map((x) => x.closest(PART) ?? x);
+    const ranks = [changed, litNumbers, nodesOf(step.highlight), [...lines.keys()]].filter((x) => x.length);
     return { ranks: ranks.length ? ranks : [this.parts], lines };
   }
 }

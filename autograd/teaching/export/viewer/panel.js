@@ -46,6 +46,7 @@ class Panel {
     const shrinkAlone = (x, needs) => shrink(x, parseFloat(getComputedStyle(x).fontSize), SMALLEST, needs);
     for (const element of [section, ...equations]) element.style.fontSize = "";
     for (const equation of equations) equation.classList.remove("tight");
+    this.element.style.overflowY = ""; // a scroll bar would take room that is being measured
     this.pieces = [];
     this.count.textContent = "";
     this.#only([]);
@@ -89,6 +90,8 @@ class Panel {
     this.part = clamp(0, part, this.parts.length - 1);
     this.#only(this.parts[this.part]);
     this.count.textContent = this.parts.length > 1 ? `${this.part + 1}/${this.parts.length}` : "";
+    this.element.style.overflowY = "";
+    if (this.#isTooTall) this.element.style.overflowY = "auto";
     this.element.scrollTop = 0;
   }
 

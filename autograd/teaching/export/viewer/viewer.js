@@ -117,8 +117,9 @@ class Viewer {
       const needs = this.panel.needs(data.steps, shape === "beside" ? this.#smallestType : 0.9 * this.em);
       root.style.setProperty(`--${shape}`, `${shape === "beside" ? needs.width : needs.height}px`);
       const room = this.camera.stage.getBoundingClientRect();
-      return data.layouts.map((layout, at) => ({ shape, at, merit: this.#merit(layout, room) * (at ? 0.92 : 1) }));
+      return data.layouts.map((layout, at) => ({ shape, at, merit: this.#merit(layout, room) }));
     });
+    choices.sort((a, b) => a.at - b.at); // the plainest layout wins a tie
     const best = leastBy(choices, (x) => -x.merit);
     root.dataset.shape = best.shape;
     this.layout = best.at;
@@ -128,11 +129,11 @@ class Viewer {
     return Math.max(this.least, 0.65 * this.em);
   }
 
-  // Above 1 if all of it can be read, and more for larger type. Otherwise, the share in sight.
+  // Above 1 if all of it can be read, and more for type up to an em. Otherwise, the share in sight.
   #merit(layout, room) {
-    const { least, most } = this.#scales(layout);
+    const { least } = this.#scales(layout);
     const [across, down] = [room.width / (layout.size[0] - 2 * TRIM), room.height / (layout.size[1] - 2 * TRIM)];
-    if (Math.min(across, down) >= least) return 1 + Math.min(across, down, 0.8 * most) / least;
+    if (Math.min(across, down) >= least) return 1 + Math.min(across * layout.type, down * layout.type, this.em);
     const cramps = layout.largest[0] * least > room.width || layout.largest[1] * least > room.height;
     return Math.min(1, across / least) * Math.min(1, down / least) * (cramps ? 0.3 : 1);
   }

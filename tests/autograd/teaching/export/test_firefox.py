@@ -59,6 +59,10 @@ def step_number(firefox):
     return int(find(firefox, ".v-slider").get_property("value"))
 
 
+def mouse(firefox):
+    return firefox.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
+
+
 def press(firefox, keys):
     firefox.actions.sequence("key", "keyboard").send_keys(keys).perform()
 
@@ -86,7 +90,7 @@ def test_keys_clicks_and_reload(firefox, show):
     press(firefox, " ")
     firefox.refresh()
     assert step_number(firefox) == 5
-    find(firefox, ".node .number.grad.pending").click()
+    mouse(firefox).click(find(firefox, ".node .number.grad.pending rect")).perform()
     assert step_number(firefox) > 5
     assert "Backward" in find(firefox, ".phase").text
     press(firefox, END)
@@ -98,8 +102,7 @@ def test_a_drag_pans_and_selects_nothing_and_a_step_comes_back(firefox, show):
     press(firefox, RIGHT)
     view = "return document.querySelector('.v-stage svg').getAttribute('viewBox')"
     before = firefox.execute_script(view)
-    mouse = firefox.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
-    mouse.pointer_move(700, 300).pointer_down().pointer_move(20, 60).pointer_up().perform()
+    mouse(firefox).pointer_move(700, 300).pointer_down().pointer_move(20, 60).pointer_up().perform()
     assert firefox.execute_script(view) != before
     assert firefox.execute_script("return String(getSelection())") == ""
     press(firefox, RIGHT)

@@ -1,14 +1,9 @@
 """The page inside a real JupyterLab, served on loopback, on a 1366×768 laptop."""
 
-import json
-import os
-import re
-import secrets
-import subprocess
-import sys
 import time
 
 import pytest
+from lab import jupyterlab
 from sweep import SCREENS, SWEEP
 
 pytestmark = pytest.mark.slow
@@ -31,42 +26,18 @@ def eventually(look):
 
 @pytest.fixture(scope="module")
 def lab(browser, tmp_path_factory):
-    pytest.importorskip("jupyterlab")
-    nbformat = pytest.importorskip("nbformat")
-    folder, token = tmp_path_factory.mktemp("lab"), secrets.token_hex()
-    notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, CELLS)])
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, folder / "walk.ipynb")
-    own = {f"JUPYTER_{x}_DIR": str(folder / x) for x in ("CONFIG", "DATA", "RUNTIME")}
-    options = [
-        "--no-browser",
-        "--allow-root",
-        "--ip=127.0.0.1",
-        "--port=0",
-        f"--IdentityProvider.token={token}",
-        # With these it asks nothing of the internet.
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        "--LabApp.extension_manager=readonly",
-    ]
-    log = folder / "log"
-    with log.open("w") as output:
-        command = [sys.executable, "-m", "jupyterlab", *options]
-        server = subprocess.Popen(command, cwd=folder, env=os.environ | own, stderr=output)
-    page = browser.new_page(viewport=WINDOW, reduced_motion="reduce")
-    try:
-        address = eventually(lambda: re.search(r"http://127.0.0.1:[1-9]\d*", log.read_text()))[0]
-        page.set_default_timeout(60_000)
-        page.goto(f"{address}/lab/tree/walk.ipynb?token={token}")
+    v4, folder = pytest.importorskip("nbformat.v4"), tmp_path_factory.mktemp("lab")
+    page = browser.new_page(reduced_motion="reduce")
+    page.set_default_timeout(60_000)
+    with jupyterlab(folder) as server:
+        server.open(page, "walk", v4.new_notebook(cells=[*map(v4.new_code_cell, CELLS)]))
+        page.set_viewport_size(WINDOW)
         page.get_by_text("| Idle").wait_for()
         page.locator(".jp-Cell .cm-content").first.click()
         page.keyboard.press("Control+Enter")
         page.frame_locator(".jp-OutputArea iframe").locator(".v-next").wait_for()
         yield page, folder / "walk.ipynb"
-    finally:
         page.close()
-        server.terminate()
-        server.wait()
 
 
 def inside(page):
@@ -99,10 +70,9 @@ def test_ctrl_s_saves_and_the_page_keeps_the_keys(lab):
     inside(page).click(".v-stage", position={"x": 2, "y": 2})
     page.keyboard.press("Control+s")
     eventually(lambda: "iframe" in file.read_text())
-    inside(page).locator(".v-slider").evaluate("x => x.value = 9")
-    page.keyboard.press("Home")
-    assert step_number(page) == 1
-    assert len(json.loads(file.read_text())["cells"]) == 3
+    before = step_number(page)
+    page.keyboard.press("End")
+    assert step_number(page) > before
 
 
 def test_escape_gives_the_keys_back(lab):

@@ -42,8 +42,8 @@ def drag(page, across, down):
 def test_after_a_drag_a_step_brings_the_view_back(visit, name):
     page = visit(example(name).html())
     page.keyboard.press("ArrowRight")
-    drag(page, 1000, 500)
-    drag(page, 1000, 500)
+    for _ in range(12):
+        drag(page, -190, -190)
     assert not in_view(page, ".node.lit")
     page.keyboard.press("ArrowRight")
     assert in_view(page, ".node.lit")
