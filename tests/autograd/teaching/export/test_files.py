@@ -69,7 +69,9 @@ def test_a_page_grows_with_the_graph_plus_the_steps():
     assert large < 4.2 * small
 
 
-def test_labels_stay_text_in_pages():
+def test_labels_stay_text_in_pages(monkeypatch):
+    # Labels of other widths would get other layouts, with other numbers of shapes.
+    monkeypatch.setattr("stepgrad.autograd.teaching.export.viewer.ROOMS", [(9000, 9000)])
     walk = explain(awkward(), title=" ".join(AWKWARD_LABELS))
     harmless = explain(awkward([f"x-{c}" for c in "abcd"]), title="x")
     for html, expected in [

@@ -1,7 +1,6 @@
 """What is left to read where a notebook is not trusted, or scripts and styles are taken out."""
 
 import re
-import shutil
 from base64 import b64decode
 from html import unescape
 
@@ -51,15 +50,6 @@ def notebook(shown):
         for name, x in shown.items()
     ]
     return v4.new_notebook(cells=cells)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
 
 
 def numbers(text):
