@@ -123,7 +123,7 @@ def product_of(number: Fraction, factors: Factors) -> Expression:
     """The number, then the names, then the rest, over one fraction bar."""
     if not number:
         return ZERO
-    factors = dict(sorted(factors.items(), key=lambda pair: _rank(pair[0])))
+    factors = {base: factors[base] for base in _in_reading_order(factors)}
     for base, power in factors.items():
         turned = tidied(applied(table.sub, *base.parts[::-1])) if base.op is table.sub else base
         if number < 0 and power == 1 and turned not in factors and base.parts[0].op != "number":
@@ -139,6 +139,15 @@ def product_of(number: Fraction, factors: Factors) -> Expression:
     if below or bottom != 1:
         result = result / _multiplied(bottom, below)
     return result if top > 0 else -result if result.parts or factors else lifted(top)
+
+
+def _in_reading_order(factors: Factors) -> list[Expression]:
+    """By rank, but a(1 − a) stays together."""
+    places = {x: 2 * at for at, x in enumerate(sorted(factors, key=_rank))}
+    for x in factors:
+        if x.op is table.sub and x.parts[0] is ONE and x.parts[1] in places:
+            places[x] = places[x.parts[1]] + 1
+    return sorted(places, key=places.__getitem__)
 
 
 def _rank(x: Expression) -> int:

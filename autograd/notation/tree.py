@@ -58,7 +58,7 @@ class Name:
             return match[1], match[3].translate(_LEVEL), ""
         if match := re.fullmatch(r"(δ)_([A-Za-z0-9]+)", self.text):
             return match[1], match[2], ""
-        match = re.fullmatch(r"([^\W\d_][\u0304\u0307]?)([0-9]*)((?:\[[0-9,]+\])?)", self.text)
+        match = re.fullmatch(r"(d?[^\W\d_][\u0304\u0307]?)([0-9]*)((?:\[[0-9,]+\])?)", self.text)
         return (match[1], match[2], match[3]) if match else (self.text, "", "")
 
 

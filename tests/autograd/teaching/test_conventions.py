@@ -71,6 +71,10 @@ def test_each_notation_by_layer(notation, sums, weights):
     assert ("dW" in drawn) == ("dW" in str(walk)) == (notation == "d")
 
 
+def test_a_gradient_is_typeset_with_the_subscript_of_its_variable():
+    assert "<var>dw</var><sub>1</sub>" in explain(Value(2, "w1").sin(), notation="d").html()
+
+
 def test_each_neuron_has_one_delta():
     found = [x for x in lefts(explain(network(), detail="neuron", notation="delta")) if "δ" in x]
     assert len(set(found)) == 4

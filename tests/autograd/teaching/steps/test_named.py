@@ -68,6 +68,10 @@ def test_a_negative_factor_in_a_sum_has_only_its_own_brackets():
     assert "out = -x = -1\n" in text("-x", x=1)
 
 
+def test_the_slope_of_a_sigmoid_stays_together():
+    assert "∂a/∂w = a(1 − a)·x = " in text("a = sigmoid(w*x); L = a^2", "named", w=1, x=2)
+
+
 def test_simplifying_brings_in_no_division_by_zero():
     shown = text("y = sigmoid(u*u)*u*u", "named", u=0)
     assert "/" not in shown.partition("∂y/∂u = ")[2].partition("\n")[0]
