@@ -36,9 +36,10 @@ def define_op(
 
     forward   (*floats) -> float
     partials  (out, *inputs) -> d out / d input, one per input. Written with operators and
-              stepgrad's functions, it also gives higher derivatives.
+              stepgrad's functions, it also gives higher derivatives. None is for an input that
+              takes no gradient, such as a label.
     domain    where `check_rule` should look: a predicate, (low, high), or one interval per input
-    kinks     where a derivative jumps: numbers, or a function of the inputs that is zero there
+    kinks     where a derivative jumps: numbers, or a function of the inputs that is 0 or True there
     """
     if not isinstance(name, str):
         raise TypeError(f"an operation's name is a string, not {type(name).__name__}")
@@ -56,7 +57,7 @@ def define_op(
         symbol=symbol,
         arity=arity,
         domain=domain if domain is None or callable(domain) else Intervals(domain, arity),
-        kinks=kinks if kinks is None or callable(kinks) else Kinks(kinks),
+        kinks=None if kinks is None else _zero_at(kinks) if callable(kinks) else Kinks(kinks),
     )
     for table in (None if is_taken else RULES, collected):
         if table is not None:
@@ -137,6 +138,16 @@ class Kinks:
         return prod([x - kink for x in inputs for kink in self.points], start=1.0)
 
 
+def _zero_at(kinks: Callable[..., Any]) -> Callable[..., Any]:
+    """`lambda x: x == 0` says True at a kink, where `lambda x: x` says 0."""
+
+    def distance(*inputs: Any) -> Any:
+        found = kinks(*inputs)
+        return float(not found) if type(found).__name__ in ("bool", "bool_") else found
+
+    return distance
+
+
 def _count_inputs(name: str, forward: Any, partials: Any) -> int | None:
     """The required parameters of `partials` after `out`; None if both take `*inputs`."""
     if not (callable(forward) and callable(partials)):
@@ -190,6 +201,8 @@ def _checked_partials(name: str, partials: Callable[..., Any]) -> Callable[..., 
                 f"{name} has {len(inputs)} input(s), but its partials returned {len(found)} "
                 "derivative(s); return one for each input"
             )
+        if len(found) > 1:  # a lone None is a forgotten return
+            found = [0.0 if x is None else x for x in found]
         return tuple([_number(x, (out, *inputs), f"the partials of {name}") for x in found])
 
     checked.__wrapped__ = partials  # type: ignore[attr-defined]  # keeps the inputs' names

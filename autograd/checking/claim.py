@@ -6,10 +6,18 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from math import inf, isfinite, isnan, nan
+from math import inf, isfinite, nan
 from typing import NamedTuple
 
-from stepgrad.autograd.checking.numerical import Curve, Estimate, Verdict, among_cliffs, judge
+from stepgrad.autograd.checking.numerical import (
+    Curve,
+    Estimate,
+    Verdict,
+    among_cliffs,
+    is_smooth,
+    judge,
+)
+from stepgrad.autograd.checking.precision import judge_single
 from stepgrad.autograd.machinery.errors import MATH_ERRORS, NumericalError
 from stepgrad.autograd.machinery.modes import RECORD, current_mode, using
 
@@ -26,33 +34,59 @@ class Claim:
     position: int
     order: int = 1
     of: int = 0  # for a second derivative: which partial `function` is
+    tied: int | None = None  # an input that moves with it, as in max(x, x)
+    single: bool = False  # whether it is worked out in float32
 
     def curves(self, point: Point) -> tuple[Curve, Curve]:
         """The function and the derivative as this input moves and the others stay."""
         before, after = point[: self.position], point[self.position + 1 :]
-        return (
-            lambda x: attempt(self.function, (*before, float(x), *after)),
-            lambda x: attempt(self.derivative, (*before, float(x), *after)),
-        )
+
+        def along(field: Field) -> Curve:
+            def both(x: float) -> float:
+                moved = (self.position, self.tied)
+                return attempt(field, tuple(x if i in moved else y for i, y in enumerate(point)))
+
+            if self.tied is not None:
+                return both
+            return lambda x: attempt(field, (*before, float(x), *after))
+
+        return along(self.function), along(self.derivative)
 
     def test(self, point: Point) -> Sample:
         function, derivative = self.curves(point)
         x = point[self.position]
-        verdict, numerical = judge(function, derivative, x)
+        verdict, numerical = (judge_single if self.single else judge)(function, derivative, x)
         claimed = derivative(x)
-        if isnan(claimed) and numerical.sharp and self._undefined_all_around(point):
+        if not isfinite(claimed) and self._should_have_a_value(point):
             verdict = Verdict.WRONG
         return Sample(self, point, verdict, claimed, numerical)
 
-    def _undefined_all_around(self, point: Point) -> bool:
-        """Whether the formula fails throughout an ordinary region, not at one 0/0 or far out."""
-        nearby = tuple(x * (1 + 0.001 * (i + 1)) for i, x in enumerate(point))
-        return (
-            self.order == 1
-            and all(0.1 <= abs(x) <= 10 for x in point)
-            and isfinite(attempt(self.function, nearby))
-            and isnan(attempt(self.derivative, nearby))
-        )
+    def _should_have_a_value(self, point: Point) -> bool:
+        """Whether the function is smooth here, and overflow or underflow is no excuse."""
+        if self.tied is not None or not all(x == 0 or 0.1 <= abs(x) <= 10 for x in point):
+            return False
+        try:
+            self.derivative(point)
+        except Exception as error:
+            if _is_overflow(error):
+                return False
+
+        def line(direction: Point) -> Curve:
+            return lambda t: attempt(
+                self.function, tuple(x + (t - 1) * d for x, d in zip(point, direction, strict=True))
+            )
+
+        # An input that cannot move either way, as the 3 of (-2)**3, can only be a constant.
+        axes = [tuple(float(i == j) for j in range(len(point))) for i in range(len(point))]
+        free = [axis for axis in axes if any(isfinite(line(axis)(t)) for t in (0.9999, 1.0001))]
+        own = axes[self.position]
+        slants = [
+            tuple(a + lean * b for a, b in zip(own, axis, strict=True))
+            for axis in free
+            if axis != own
+            for lean in (0.7, -0.7)
+        ]
+        return own in free and all(is_smooth(line(way), 1.0) for way in free + slants)
 
 
 class Sample(NamedTuple):
@@ -74,13 +108,17 @@ def attempt(field: Field, point: Point) -> float:
     """`field(point)`; infinite if it overflows, NaN if the point is outside its domain."""
     try:
         return field(point)
-    except (*MATH_ERRORS, AssertionError, RuntimeWarning) as error:
-        cause = error.__cause__ if isinstance(error, NumericalError) else error
-        return inf if cause is None or isinstance(cause, (OverflowError, RuntimeWarning)) else nan
+    except (*MATH_ERRORS, AssertionError, LookupError, RuntimeWarning) as error:
+        return inf if _is_overflow(error) else nan
     except TypeError as error:
         if "complex" in str(error):  # such as math.log((-1) ** 0.5)
             return nan
         raise
+
+
+def _is_overflow(error: Exception) -> bool:
+    cause = error.__cause__ if isinstance(error, NumericalError) else error
+    return cause is None or isinstance(cause, (OverflowError, RuntimeWarning))
 
 
 @contextmanager

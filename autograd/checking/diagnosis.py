@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
-from math import inf, isnan
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from math import isfinite
 
-from stepgrad.autograd.checking.claim import Field, Point, Sample, attempt
+from stepgrad.autograd.checking import repairs
+from stepgrad.autograd.checking.claim import Field, Sample, attempt
 from stepgrad.autograd.checking.numerical import Verdict
+from stepgrad.autograd.checking.reading import read, shape
+from stepgrad.autograd.checking.regions import region, sets_in_gradually
 from stepgrad.autograd.checking.survey import ordinary
 from stepgrad.autograd.rule import Rule
 
-Repair = tuple[str, Field]  # a mistake, and the derivative that undoing it would give
+EVIDENCE = 4  # failing points needed to name a mistake: some constant factor fits any one point
+WITNESSES = 20  # points on which a repair is tried
 
 
 def diagnose(failure: Sample, samples: Sequence[Sample], rule: Rule, names: Sequence[str]) -> str:
@@ -19,149 +23,133 @@ def diagnose(failure: Sample, samples: Sequence[Sample], rule: Rule, names: Sequ
     if failure.claim.order == 2:
         return (
             "the partials are right on floats but not as a graph: they use detach(), .data, "
-            "another operation with a wrong rule, or a branch that holds at one point only"
+            "abs or a branch at a point where the function is smooth, or an operation with a "
+            "wrong rule"
         )
-    wrong = [failure, *(s for s in samples if s.verdict is Verdict.WRONG)]
+    if failure.claim.tied is not None:
+        a, b = names[failure.claim.position], names[failure.claim.tied]
+        return (
+            f"tie mishandled: at {a} = {b} the two partials add up to {failure.claimed:.6g}, so "
+            f"one Value passed as both gets a wrong gradient; they must share "
+            f"{failure.numerical.slope:.6g} between them"
+        )
+    wrong = [s for s in samples if s.verdict is Verdict.WRONG]
+    # A formula that has no value in places is one mistake, and one that is wrong is another.
+    wrong = [s for s in wrong if isfinite(s.claimed) == isfinite(failure.claimed)]
     right = [s for s in samples if s.verdict in (Verdict.AGREES, Verdict.FLAT)]
-    repairs = [*_number_repairs(wrong), *_rule_repairs(failure, rule, names)]
+    where = region([s.point for s in wrong], [s.point for s in right], names) if right else ""
+    if not isfinite(failure.claimed):
+        return (
+            f"undefined partial: it fails {where or 'everywhere'} (there, the formula has no "
+            "value), though the function is smooth; look for a division by 0, or a log or root "
+            "that needs or_undefined"
+        )
+    if len(wrong) < EVIDENCE or where.startswith("only"):
+        return f"wrong in a special case: it fails {where or 'here'}"
+
+    def explain(spared: list[Sample]) -> str:
+        return _explanation(_witnesses(wrong), _witnesses(spared), rule, names)
+
     # A flat branch is right under most mistakes, so it is no sign that only the other is wrong.
     sloped = [s for s in right if s.verdict is Verdict.AGREES]
-    if not _in_places(wrong, sloped) and (everywhere := _fitting(repairs, wrong, right)):
+    if not _in_places(wrong, sloped) and (everywhere := explain(right)):
         return everywhere
-    there = "the formula has no value" if isnan(failure.claimed) else _fitting(repairs, wrong, [])
-    if _in_places(wrong, right):
-        where = _region([s.point for s in wrong], [s.point for s in right], names)
-        return f"one branch is wrong: it fails {where}" + (f" (there, {there})" if there else "")
-    if not there and not any(s.claimed for s in wrong):
-        return "derivative left out: the rule gives 0, but the result depends on this input"
-    return there or "none of the usual ones; derive the formula again, and mind the chain rule"
+    if not _in_places(wrong, right):
+        return explain([]) or "none of the usual ones; derive the formula again, step by step"
+    is_half = where.endswith(" 0") and "about" not in where
+    may_drift = sloped and not is_half and not _forks(_witnesses(wrong), sloped, rule, names)
+    if may_drift and sets_in_gradually(wrong, sloped):
+        pen = repairs.of_the_pen((some := _witnesses(wrong))[0], rule, names)
+        return _fitting(pen, some, _witnesses(right)) or (
+            f"close but not exact: the error grows gradually, and shows {where}; look for an "
+            "approximation, or a small constant that the forward and the partials do not share"
+        )
+    there = explain([])
+    return f"one branch is wrong: it fails {where}" + (f" (there, {there})" if there else "")
 
 
-def diagnose_point(failure: Sample, others: dict[str, float]) -> str:
-    """The likely mistake when there is one point to go by. `others` are the other gradients."""
-    if failure.claimed == 0:
+def diagnose_point(failure: Sample, others: dict[str, Sample]) -> str:
+    """What one point shows, which is little. `others` are the samples for all the inputs."""
+    claimed, slope = failure.claimed, failure.numerical.slope
+    for name, other in others.items():
+        is_mutual = failure.numerical.allows(other.claimed) and other.numerical.allows(claimed)
+        if is_mutual and claimed != -other.claimed:
+            return f"arguments swapped: it has changed places with the gradient for {name}"
+    if claimed == 0:
         return "no gradient arrives: look for .data, detach() or no_grad() on the way"
-    for name, claimed in others.items():
-        if failure.numerical.allows(claimed) and claimed != -failure.claimed:
-            return f"arguments swapped: this is the gradient given for {name}"
-    found = _fitting(list(_number_repairs([failure])), [failure], [])
-    return found or "a gradient flows where the function is flat"
+    if failure.numerical.allows(0):
+        return "a gradient flows where the function is flat"
+    ratio = f"{claimed / slope:.6g}"
+    return f"one point cannot tell; here the gradient is {ratio} times the numerical one"
 
 
-def _fitting(repairs: list[Repair], wrong: list[Sample], right: list[Sample]) -> str:
+def _explanation(wrong: list[Sample], right: list[Sample], rule: Rule, names: Sequence[str]) -> str:
+    """The likeliest mistakes that fit. A list is tried only if those before it explain nothing."""
+    case = wrong[0], rule, names
+    if not any(s.claimed for s in wrong):
+        swapped = _fitting(repairs.mix_ups(*case), wrong, right) if not right else ""
+        left_out = "derivative left out: the rule gives 0, but the result depends on this input"
+        is_branch = any(s.claimed for s in right)
+        return swapped or ("" if is_branch else left_out)
+    usual = chain(repairs.by_a_constant(wrong), repairs.of_calculus(*case), repairs.mix_ups(*case))
+    return (
+        _fitting(usual, wrong, right, most=2)
+        or _fitting(repairs.of_the_pen(*case), wrong, right)
+        or _fitting(repairs.lookalikes(*case), wrong, right)
+    )
+
+
+def _witnesses(samples: list[Sample]) -> list[Sample]:
+    """A spread of the clearest samples, led by one of no special numbers."""
+    clear = [s for s in samples if s.numerical.sharp or not s.numerical.slope] or samples
+    clear.sort(key=lambda s: (not ordinary(s.point), any(round(x, 2) == x for x in s.point)))
+    return clear[:: len(clear) // WITNESSES + 1]
+
+
+def _fitting(
+    candidates: Iterable[repairs.Repair], wrong: list[Sample], right: list[Sample], most: int = 1
+) -> str:
     """The mistakes whose undoing mends the wrong samples and spoils none of the right ones."""
 
-    def share(repaired: Field, samples: list[Sample]) -> float:
-        def fits(s: Sample) -> bool:
-            found = attempt(repaired, s.point)
-            mended = abs(found - s.numerical.slope) < 1e-4 * abs(s.claimed - s.numerical.slope)
-            still_flat = found == s.claimed == 0 and s.verdict is not Verdict.WRONG
-            return mended or s.numerical.allows(found) or still_flat
+    def fits(repaired: Field, s: Sample) -> bool:
+        found = attempt(repaired, s.point)
+        mended = abs(found - s.numerical.slope) < 1e-4 * abs(s.claimed - s.numerical.slope)
+        still_flat = abs(found) < 1e-12 and s.claimed == 0 and s.verdict is not Verdict.WRONG
+        return mended or s.numerical.allows(found) or still_flat
 
-        samples = [s for s in samples if s.numerical.sharp or not s.numerical.slope] or samples
-        return sum(map(fits, samples)) / len(samples) if samples else 1.0
+    def fits_all(repaired: Field, samples: list[Sample]) -> bool:
+        excuses = len(samples) // 4  # a repaired formula may overflow or round off far out
+        for s in samples:
+            if not fits(repaired, s):
+                excuses -= 1
+                if excuses < 0 or ordinary(s.point):
+                    return False
+        return True
 
-    # A repaired formula may overflow or round off at a few extreme points.
-    found = [text for text, fix in repairs if share(fix, wrong) > 0.95 and share(fix, right) > 0.9]
     by_kind: dict[str, str] = {}
-    for text in found:
-        by_kind.setdefault(text.partition(":")[0], text)
-    return "; or ".join(list(by_kind.values())[:2])
+    for words, repaired in candidates:
+        if fits_all(repaired, wrong) and fits_all(repaired, right):
+            said = words if isinstance(words, str) else words()
+            by_kind.setdefault(said.partition(":")[0], said)
+            if len(by_kind) == most:
+                break
+    return "; or ".join(by_kind.values())
 
 
-def _rule_repairs(failure: Sample, rule: Rule, names: Sequence[str]) -> Iterator[Repair]:
-    i = failure.claim.position
-
-    def using(arrange: Callable[[float, list[float]], list[float]], position: int = i) -> Field:
-        """The partial at `position` when (out, *inputs) are handed over in another way."""
-        return lambda point: rule.partials(*arrange(rule.forward(*point), list(point)))[position]
-
-    def swapping(j: int, k: int) -> Field:
-        swap = {j: k, k: j}
-        return using(lambda out, xs: [out, *(xs[swap.get(n, n)] for n in range(len(xs)))])
-
-    def with_output_as(j: int) -> Field:
-        return using(lambda out, xs: [out, *xs[:j], out, *xs[j + 1 :]])
-
-    def with_input_as_output(j: int) -> Field:
-        return using(lambda out, xs: [xs[j], *xs])
-
-    for j, k in combinations(range(len(names)), 2):
-        pair = f"{names[j]} and {names[k]}"
-        if i in (j, k):
-            other = using(lambda out, xs: [out, *xs], j + k - i)
-            yield f"arguments swapped: the partials for {pair} are in each other's place", other
-        else:
-            yield f"arguments swapped: {pair} are mixed up in the formula", swapping(j, k)
-    in_order = (
-        "output used for input: the partials take (out, *inputs), in that order",
-        using(lambda out, xs: [xs[0], out, *xs[1:]]),
-    )
-    if "out" in names:
-        yield in_order
-    for j, name in enumerate(names):
-        yield f"output used for input: write {name} in place of out", with_input_as_output(j)
-        yield f"input used for output: write out in place of {name}", with_output_as(j)
-    yield in_order
-    if len(names) > 1:
-        for j in set(range(len(names))) - {i}:
-            yield f"arguments swapped: {names[i]} and {names[j]} are mixed up", swapping(i, j)
-
-
-def _number_repairs(wrong: list[Sample]) -> Iterator[Repair]:
-    def precision(s: Sample) -> float:
-        return abs(s.numerical.slope) / (s.numerical.error or 1e-300)
-
-    clearest = max(wrong, key=precision)
-    claim, claimed, slope = clearest.claim.derivative, clearest.claimed, clearest.numerical.slope
-    if clearest.numerical.allows(-claimed):
-        yield "sign flipped", lambda point: -claim(point)
-    elif claimed and slope:
-        text = f"constant factor: the rule gives {claimed / slope:.6g} times the derivative"
-        yield text, lambda point: claim(point) * (slope / claimed)
-    if len({s.claimed for s in wrong}) > 1:
-        side = "large" if claimed > slope else "small"
-        text = f"constant term: the rule is too {side} by {abs(claimed - slope):.6g}"
-        yield text, lambda point: claim(point) + (slope - claimed)
+def _forks(wrong: list[Sample], right: list[Sample], rule: Rule, names: Sequence[str]) -> bool:
+    """Whether the forward works by one formula where the claim fails, and another where not."""
+    taken = [
+        {shape(x) for s in some if (x := read(rule.textbook_forward, names, s.point)) is not None}
+        for some in (wrong[:6], _witnesses(right)[:6])
+    ]
+    return all(taken) and bool(taken[1] - taken[0])
 
 
 def _in_places(wrong: list[Sample], right: list[Sample]) -> bool:
-    """Whether the claim holds at many ordinary points. Far out, wrong formulas can agree too."""
-    return sum(ordinary(s.point) for s in right) > sum(ordinary(s.point) for s in wrong) / 12
+    """Whether the claim holds at many points. At 1, a tie or far out, wrong formulas agree too."""
+    return sum(map(_is_typical, right)) > sum(map(_is_typical, wrong)) / 12
 
 
-def _region(wrong: list[Point], right: list[Point], names: Sequence[str]) -> str:
-    """The simplest description that holds for the failures and for few other points."""
-    regions: dict[str, Callable[[Point], bool]] = {}
-
-    def add(text: str, measure: Callable[[Point], float], low: float, high: float) -> None:
-        if all(low <= measure(point) <= high for point in wrong):
-            regions[text] = lambda point: low <= measure(point) <= high
-
-    def describe_input(i: int) -> None:
-        def value(point: Point) -> float:
-            return point[i]
-
-        def size(point: Point) -> float:
-            return abs(point[i])
-
-        add(f"for {names[i]} < 0", value, -inf, 0)
-        add(f"for {names[i]} > 0", value, 0, inf)
-        for name, measure in ((names[i], value), (f"|{names[i]}|", size)):
-            low, high = min(map(measure, wrong)), max(map(measure, wrong))
-            add(f"for {name} above about {low:.3g}", measure, low, inf)
-            add(f"for {name} below about {high:.3g}", measure, -inf, high)
-            add(f"for {name} from about {low:.3g} to {high:.3g}", measure, low, high)
-
-    def describe_pair(i: int, j: int) -> None:
-        add(f"for {names[i]} < {names[j]}", lambda p: p[j] - p[i], 0, inf)
-        add(f"for {names[i]} > {names[j]}", lambda p: p[i] - p[j], 0, inf)
-
-    if len(set(wrong)) == 1:
-        return "at this point alone"
-    for i in range(len(names)):
-        describe_input(i)
-    for i, j in combinations(range(len(names)), 2):
-        describe_pair(i, j)
-    # A range fitted to the failures always looks a little better than a true sign or order does.
-    return min(regions, key=lambda text: sum(map(regions[text], right)) + 8 * ("about" in text))
+def _is_typical(s: Sample) -> bool:
+    x = s.point[s.claim.position]
+    return ordinary(s.point) and round(x, 2) != x

@@ -9,7 +9,7 @@ from functools import cache, partial
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.checking.claim import Claim, Point, probing
 from stepgrad.autograd.checking.diagnosis import diagnose_point
-from stepgrad.autograd.checking.mismatch import mismatch
+from stepgrad.autograd.checking.mismatch import Inconclusive, mismatch
 from stepgrad.autograd.checking.numerical import Verdict
 from stepgrad.autograd.checking.rule_check import Report, first_derivative
 from stepgrad.autograd.derivatives.reverse_mode import Function, grad, only_output, variables
@@ -42,17 +42,27 @@ def check_grad(f: Function, x: Iterable[Value | float]) -> Report:
     def component(position: int, at: Point) -> float:
         return gradient(at)[position]
 
-    unsure = []
+    def require_steady(calls: int) -> None:
+        if len({value(point) for _ in range(calls)}) > 1:
+            raise Inconclusive(
+                f"{name} gives different values for the same input, so it has no slope to "
+                "measure. If it uses Dropout, call .eval() on the model first."
+            )
+
     with probing():
-        grads = gradient(point)  # an error at x itself is the caller's to see
-        for i in range(len(point)):
-            sample = Claim(value, partial(component, i), i).test(point)
+        gradient(point)  # an error at x itself is the caller's to see
+        require_steady(6)
+        samples = {
+            label: Claim(value, partial(component, i), i).test(point)
+            for i, label in enumerate(names)
+        }
+        if any(s.verdict is not Verdict.AGREES for s in samples.values()):
+            require_steady(60)
+        for sample in samples.values():
             if sample.verdict is Verdict.WRONG:
-                mistake = diagnose_point(sample, dict(zip(names, grads, strict=True)))
-                culprit = _culprit(only_output(f, inputs))
+                culprit, mistake = _culprit(only_output(f, inputs)), diagnose_point(sample, samples)
                 raise mismatch(sample, name, names, "; ".join(filter(None, [culprit, mistake])))
-            if sample.verdict is Verdict.UNSURE:
-                unsure.append(names[i])
+    unsure = [label for label, s in samples.items() if s.verdict is Verdict.UNSURE]
     if unsure:
         message = f"check_grad could not judge {', '.join(unsure)}: {Verdict.UNSURE.value}"
         warnings.warn(message, stacklevel=2)

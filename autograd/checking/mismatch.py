@@ -37,6 +37,8 @@ class GradientMismatch(AssertionError):
         """Both derivatives around the failing input; saved if `path` is given."""
         from matplotlib import pyplot
 
+        if not hasattr(self, "plotted"):
+            raise ValueError("there is no failing input to plot")
         sample, derivative, argument = self.plotted
         function, claim = sample.claim.curves(sample.point)
         x = self.inputs[self.position]
@@ -75,14 +77,13 @@ class GradientMismatch(AssertionError):
 class Inconclusive(GradientMismatch):
     """Too few points could be judged to call the rule right."""
 
-    def plot(self, path: str | PathLike[str] | None = None) -> Figure:
-        raise ValueError("there is no failing input to plot")
-
 
 def mismatch(sample: Sample, name: str, names: Sequence[str], mistake: str) -> GradientMismatch:
     claim, numerical = sample.claim, sample.numerical
     argument = names[claim.position]
     derivative = f"d {name} / d {argument}"
+    if claim.tied is not None:
+        derivative += f" + d {name} / d {names[claim.tied]}"
     if claim.order == 2:
         derivative = f"second derivative of {name} by {names[claim.of]} and {argument}"
     at = [f"{label} = {x!r}" for label, x in zip(names, sample.point, strict=True)]

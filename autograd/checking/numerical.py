@@ -62,6 +62,9 @@ def judge(f: Curve, claim: Curve, x: float) -> tuple[Verdict, Estimate]:
         flat = best.error * max(abs(x), 1) <= 1e-9 * size
         return Verdict.FLAT if flat else Verdict.UNSURE, best
 
+    if abs(claimed) * ulp(x) > 1e-9 * size and _outruns_floats(claim, x):
+        return Verdict.UNSURE, best
+
     # Before we accuse the claim: it has round-off of its own, and may know of finer detail.
     estimates = _widened(estimates, claim, x)
     best = _narrowest(estimates)
@@ -78,10 +81,22 @@ def estimate(f: Curve, x: float) -> Estimate:
     return _narrowest(_ladder(f, x, _size(f, x)))
 
 
+def is_smooth(f: Curve, x: float) -> bool:
+    """Whether `f` plainly has a derivative at `x`, be it zero."""
+    found = estimate(f, x)
+    return found.sharp or found.error <= 1e-6 * _size(f, x) + 1e-300
+
+
+def _outruns_floats(claim: Curve, x: float) -> bool:
+    """Near 1e16 floats are 2 apart, and no step is short enough to follow a sine."""
+    nearby = [claim(x + k * ulp(x)) for k in (-2, -1, 1, 2)]
+    return max(nearby) - min(nearby) > 1e-9 * max(map(abs, nearby))
+
+
 def _plainly_agrees(f: Curve, x: float, claimed: float) -> Estimate | None:
     """Most points need no ladder: seven equal digits are no accident."""
     for fraction in (7.3e-4, 7.3e-6):
-        slope, _ = _five_points(f, x, fraction * (abs(x) or 1), 0.0)
+        slope, _ = five_points(f, x, fraction * (abs(x) or 1), 0.0)
         if abs(slope - claimed) <= TOLERANCE / 10 * abs(slope) < inf:
             return Estimate(slope, abs(slope - claimed))
     return None
@@ -91,7 +106,7 @@ def _narrowest(estimates: list[Estimate]) -> Estimate:
     return min(estimates, key=lambda e: e.error, default=UNKNOWN)
 
 
-def _five_points(f: Curve, x: float, step: float, middle: float) -> tuple[float, float]:
+def five_points(f: Curve, x: float, step: float, middle: float) -> tuple[float, float]:
     """The central difference, and how far the five values are from lying on a cubic."""
     step = (x + step) - x or step  # a step that floats can take exactly
     a, b, c, d = f(x - 2 * step), f(x - step), f(x + step), f(x + 2 * step)
@@ -124,7 +139,7 @@ def _ladder(f: Curve, x: float, size: float) -> list[Estimate]:
     estimates: list[Estimate] = []
     noise = EPSILON * size + ulp(0.0)  # in the values of f, so an estimate suffers noise / step
     for step in _steps(x):
-        slope, bend = _five_points(f, x, step, middle)
+        slope, bend = five_points(f, x, step, middle)
         if not isfinite(slope + bend):
             break
         # A kink shows as a bend, and round-off as both a bend and a drift between steps.
@@ -141,7 +156,7 @@ def _beside(f: Curve, x: float, size: float) -> list[Estimate]:
     estimates = []
     for side, fraction in product((-1, 1), (1e-6, 1e-10, 1e-14)):
         step = side * fraction * (abs(x) or 1)
-        slope, bend = _five_points(f, x + 3 * step, abs(step), f(x + 3 * step))
+        slope, bend = five_points(f, x + 3 * step, abs(step), f(x + 3 * step))
         estimates.append(Estimate(slope, SAFETY * max(bend, EPSILON * size) / (abs(step) or nan)))
     return estimates
 
@@ -186,7 +201,7 @@ def among_cliffs(f: Curve, claim: Curve, x: float, gap: float) -> bool:
     """
 
     def bend(a: float, b: float) -> float:
-        return _five_points(f, (a + b) / 2, (b - a) / 4, f((a + b) / 2))[1]
+        return five_points(f, (a + b) / 2, (b - a) / 4, f((a + b) / 2))[1]
 
     for reach in (1e-3, -1e-3, 0.02, -0.02, 0.2, -0.2, 0.9, -0.9, 8):
         a, b = sorted((x, x + reach * x))

@@ -47,9 +47,10 @@ def simplest_failure(
         verbosity=hypothesis.Verbosity.quiet,
         phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
     )
-    with suppress(hypothesis.errors.NoSuchExample):
-        found = hypothesis.find(points(), fails, settings=settings, random=rng)
-        known.append(_rounded(found, fails))
+    if not hypothesis.currently_in_test_context():  # it allows no search inside a search
+        with suppress(hypothesis.errors.NoSuchExample):
+            found = hypothesis.find(points(), fails, settings=settings, random=rng)
+            known.append(_rounded(found, fails))
     return min(known, key=oddness, default=None)
 
 

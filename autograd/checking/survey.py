@@ -9,12 +9,12 @@ from math import inf, isfinite
 from random import Random
 from statistics import median
 
-from stepgrad.autograd.checking.claim import Claim, Point, attempt
+from stepgrad.autograd.checking.claim import Claim, Field, Point, attempt
 
 SIMPLE = (1.0, 2.0, -1.0, -2.0, 0.5, -0.5, 3.0, -3.0, 0.0, 10.0, -10.0)
 DECADES = 6  # magnitudes run from 1e-6 to 1e6
 
-Bounds = list[tuple[float, float]]
+Bounds = list[tuple[float, float, Point]]  # for each input: low, high, and a label's classes
 
 
 def ordinary(point: Point) -> bool:
@@ -31,7 +31,9 @@ def scattered(claim: Claim, bounds: Bounds, rng: Random) -> list[Point]:
         return tuple([into(number(rng), *interval) for interval in bounds])
 
     simple = list(islice(product(SIMPLE, repeat=len(bounds)), len(SIMPLE) ** 2))
-    points = simple[:: len(bounds)] + [draw(_any_size) for _ in range(120)]
+    simple = simple[:: len(bounds)] + list(_with_zeros(len(bounds)))
+    points = [p for p in simple if all(x in b[2] for x, b in zip(p, bounds, strict=True) if b[2])]
+    points += [draw(_any_size) for _ in range(120)]
     points = list(filter(defined, points))
     values = {attempt(claim.function, point) for point in points}
     if len(values) < 3:  # a narrow domain or a narrow bump: look much harder, by values alone
@@ -41,8 +43,41 @@ def scattered(claim: Claim, bounds: Bounds, rng: Random) -> list[Point]:
     return points
 
 
-def into(x: float, low: float, high: float) -> float:
-    """`x`, moved into a declared interval if it is outside."""
+def _with_zeros(arity: int) -> Iterator[Point]:
+    """Each input at 0 in turn, where formulas divide by it and branches meet."""
+    yield (0.0,) * arity
+    for at, others in product(range(arity), (1.0, 0.5, -2.0)):
+        yield tuple(0.0 if i == at else others for i in range(arity))
+
+
+def ties(bounds: Bounds, pair: tuple[int, int]) -> Iterator[Point]:
+    """Points at which two inputs are equal, and the others lie below or above them."""
+    for tie, gap in product((2.0, -2.0, 0.7), (-0.3, 0.3)[: len(bounds) - 1]):
+        point = [into(tie + gap * (i + 1), *interval) for i, interval in enumerate(bounds)]
+        point[pair[0]] = point[pair[1]] = into(tie, *bounds[pair[0]])
+        yield tuple(point)
+
+
+def classes(f: Field, bounds: Bounds, position: int) -> Point:
+    """The values to try for a label; none in particular if `f` takes it as any number."""
+    rng = Random(0)
+    bases = [[into(rng.choice((1, rng.uniform(-3, 3))), *b) for b in bounds] for _ in range(8)]
+    bases += [[into(x, *b) for b in bounds] for x in (0.3, 0.6)]
+
+    def values(label: float) -> list[float]:
+        found = [attempt(f, (*base[:position], label, *base[position + 1 :])) for base in bases]
+        return list(filter(isfinite, found))
+
+    one, other = (values(into(x, *bounds[position])) for x in (0.31, 0.43))
+    if one != other:
+        return ()
+    return tuple(filter(values, (0.0, 1.0) if one else (0.0, 1.0, -1.0, 2.0, 3.0)))
+
+
+def into(x: float, low: float, high: float, labels: Point = ()) -> float:
+    """`x`, moved into a declared interval if it is outside, or made one of the `labels`."""
+    if labels:
+        return x if x in labels else labels[int(abs(x) * 997) % len(labels)]
     if low < x < high:
         return x
     if high - low < inf:
@@ -73,7 +108,7 @@ def bases_for_lines(claim: Claim, points: list[Point], rng: Random) -> list[Poin
 def along(claim: Claim, base: Point, bounds: Bounds, rng: Random, count: int) -> list[Point]:
     """About 3 * `count` points that differ from `base` only in the claim's input."""
     f, slope = claim.curves(base)
-    start, (low, high) = base[claim.position], bounds[claim.position]
+    start, (low, high, _) = base[claim.position], bounds[claim.position]
 
     def grid(first: float, last: float, size: int) -> list[float]:
         return [first + (last - first) * (i + rng.random()) / size for i in range(size)]

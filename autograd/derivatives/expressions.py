@@ -210,8 +210,8 @@ def local_derivatives(top: Expression, safe: bool = False) -> list[Expression]:
         ) from None
 
 
-def _as_number(x: Expression | float) -> Expression:
-    x = lifted(x)
+def _as_number(x: Expression | float | None) -> Expression:
+    x = ZERO if x is None else lifted(x)  # None: an input that takes no gradient
     return x.select_branch(1, 0) if x.op in TESTS else x
 
 

@@ -7,6 +7,8 @@ import math
 from math import pi
 from random import Random
 
+import numpy as np
+
 import stepgrad as sg
 from stepgrad import exp, log, sqrt, where
 from stepgrad.autograd.rule import Rule
@@ -100,7 +102,16 @@ RIGHT = {
     # Several inputs
     "atan2": (math.atan2, lambda out, y, x: (x / (x * x + y * y), -y / (x * x + y * y))),
     "hypot": (math.hypot, lambda out, a, b: (a / out, b / out)),
-    "naive_pow": (lambda x, n: x**n, lambda out, x, n: (n * x ** (n - 1), out * log(x))),
+    "guarded_pow": (
+        lambda x, n: x**n,
+        lambda out, x, n: (n * x ** (n - 1), sg.or_undefined(lambda: out * log(x))),
+    ),
+    "geometric_mean": (lambda a, b: math.sqrt(a * b), lambda out, a, b: (b / out / 2, a / out / 2)),
+    "first_max": (max, lambda out, a, b: (a >= b, a < b)),
+    "bce_of_sigmoid": (
+        lambda z, y: -y * math.log(p := 1 / (1 + math.exp(-z))) - (1 - y) * math.log(1 - p),
+        lambda out, z, y: (sg.sigmoid(z) - y, -z),
+    ),
     "log_base": (math.log, lambda out, x, b: (1 / (x * log(b)), -out / (b * log(b)))),
     "logaddexp": (
         lambda a, b: math.log(math.exp(a) + math.exp(b)),
@@ -116,6 +127,15 @@ RIGHT = {
         lambda x, b: x / (1 + math.exp(-b * x)),
         lambda out, x, b: (b * out + sg.sigmoid(b * x) * (1 - b * out), out * (x - out)),
     ),
+    # Labels, float32, and three inputs
+    "bce_by_class": (
+        lambda p, y: -math.log(p if y == 1 else 1 - p),
+        lambda out, p, y: (1 / (1 - y - p), None),
+    ),
+    "hinge": (lambda s, y: max(0, 1 - y * s), lambda out, s, y: (where(y * s < 1, -y, 0.0), None)),
+    "single_tanh": (lambda x: np.tanh(np.float32(x)), lambda out, x: 1 - out * out),
+    "single_softplus": (lambda x: np.log(1 + np.exp(np.float32(x))), lambda out, x: sg.sigmoid(x)),
+    "single_partial": (math.sin, lambda out, x: np.cos(np.float32(x))),
     "lerp": (lambda a, b, t: a + t * (b - a), lambda out, a, b, t: (1 - t, t, b - a)),
 }
 

@@ -3,7 +3,16 @@ import math
 import pytest
 from hypothesis import given, settings
 
-from stepgrad import GradientMismatch, NumericalError, Value, check_grad, define_op, jvp
+from stepgrad import (
+    GradientMismatch,
+    Inconclusive,
+    NumericalError,
+    Value,
+    check_grad,
+    define_op,
+    jvp,
+    nn,
+)
 from stepgrad.autograd.backward import topological_order
 from stepgrad.strategies import graphs, values
 
@@ -69,6 +78,30 @@ def test_near_kinks_edges_and_minima(f, x):
 def test_a_gradient_too_small_to_show_in_the_value_is_no_mismatch():
     report = check_grad(lambda x: (1 + (x[0] / 1e9 - 70).exp()).log(), [0.4])
     assert report.judged + report.skipped == 1
+
+
+@pytest.mark.filterwarnings("ignore:check_grad could not judge")
+def test_a_sine_where_floats_are_too_far_apart_to_follow_it():
+    for x in [2.46e16, *(1.37**power for power in range(40, 200, 3)), 1e300]:
+        report = check_grad(lambda x: x[0].sin(), [x])
+        assert report.judged + report.skipped == 1
+    with pytest.raises(GradientMismatch):
+        check_grad(lambda x: x[0] * x[0].detach(), [2.46e16])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_active_dropout_cannot_pass(seed):
+    dropout = nn.Dropout(0.2, seed=seed)
+    with pytest.raises(Inconclusive, match=r"eval\(\)"):
+        check_grad(lambda x: sum(dropout(x)), [1, 2])
+    dropout.eval()
+    assert check_grad(lambda x: sum(dropout(x)), [1, 2]).judged == 2
+
+
+def test_one_point_names_no_constant_factor():
+    with pytest.raises(GradientMismatch, match="one point cannot tell") as caught:
+        check_grad(lambda x: x[0].sin() * x[0].detach(), [0.7])
+    assert "constant factor" not in caught.value.mistake
 
 
 def test_an_undefined_point_is_an_error():

@@ -1,12 +1,17 @@
 import math
 import pickle
 import random
+import re
 import subprocess
 import sys
 
+import course_rules
 import numpy as np
 import pytest
 from example_rules import RIGHT, planted, right_rule
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from wrong_rules import WRONG
 
 import stepgrad
 from stepgrad import GradientMismatch, check_rule, define_op, exp, no_grad, where
@@ -84,6 +89,60 @@ def test_the_mistake_is_named(forward, partials, mistake):
     assert mistake in failure(forward, partials).mistake
 
 
+@pytest.mark.parametrize("name", WRONG)
+def test_classic_slips_are_named(name):
+    forward, partials, words = WRONG[name]
+    assert words in failure(forward, partials).mistake
+
+
+@pytest.mark.parametrize("name", ["log_eps", "eps_in_forward", "wrong_at_a_tie", "relu_by_out"])
+def test_no_branch_is_blamed_where_there_is_none(name):
+    assert "branch" not in failure(*WRONG[name][:2]).mistake
+
+
+def test_reading_a_formula_leaves_the_users_module_alone():
+    failure(*WRONG["sigmoid_twice"][:2])
+    assert WRONG["sigmoid_twice"][0].__globals__["math"] is math
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_forward_that_loses_its_digits_along_another_input(seed):
+    assert check_rule(right_rule("bce_of_sigmoid"), seed).judged > 99
+
+
+def test_the_report_tells_of_float32_and_of_labels():
+    assert "float32" in repr(check_rule(right_rule("single_tanh")))
+    assert "y takes no gradient" in repr(check_rule(right_rule("hinge")))
+
+
+def test_a_label_gets_no_gradient():
+    score, label = stepgrad.Value(0.25, "s"), stepgrad.Value(1, "y")
+    loss = right_rule("hinge")(score, label)
+    loss.backward()
+    assert (score.grad, label.grad) == (-1, 0)
+    assert stepgrad.jit(lambda x: loss.rule(*x)).value_and_grad([0.25, 1])[1][1] == 0
+    assert "hinge" in str(stepgrad.explain(loss))
+
+
+def test_a_domain_may_list_the_labels():
+    def forward(s, y):
+        return (1 - y * s) ** 2
+
+    def either(s, y):
+        return y in (-1, 1)
+
+    rule = define_op("f", forward, lambda out, s, y: (2 * (s - y), None), domain=either)
+    assert check_rule(rule).judged > 99
+    assert failure(forward, lambda out, s, y: (2 * (s - 1), None), domain=either).inputs[1] == -1
+
+
+@settings(max_examples=2)
+@given(st.sampled_from([2, 3]))
+def test_inside_a_property_test(n):
+    assert check_rule(define_op("f", lambda x: n * x, lambda out, x: n)).judged > 99
+    assert failure(lambda x: n * x, lambda out, x: -n).mistake == "sign flipped"
+
+
 def test_a_kind_of_mistake_is_named_once():
     # Swapping the partials mends this rule, and so does swapping a and b in them.
     mistake = failure(math.hypot, lambda out, a, b: (b / out, a / out)).mistake
@@ -125,7 +184,7 @@ def test_partials_for_floats_alone_pass_at_first_order():
     [
         (lambda x: math.log(-abs(x)), lambda out, x: 1 / x),
         (lambda x: x + random.Random(x).random(), lambda out, x: 1),
-        (lambda x: x, lambda out, x: math.inf),
+        (lambda x: round(math.sin(x), 4), lambda out, x: math.cos(x)),
         (lambda x: 1e20 + math.sin(x), lambda out, x: -math.cos(x)),
     ],
 )
@@ -151,7 +210,8 @@ def test_a_declared_kink_is_left_out():
         return where(abs(x - 1) > 0, exp(x), 0.0)
 
     assert failure(math.exp, partials).inputs == (1,)
-    assert check_rule(define_op("f", math.exp, partials, kinks=1)).judged > 99
+    for kinks in (1, lambda x: x - 1, lambda x: x == 1, lambda x: np.isclose(x, 1)):
+        assert check_rule(define_op("f", math.exp, partials, kinks=kinks)).judged > 99
 
 
 def test_public_functions_stand_for_their_rules():
@@ -195,3 +255,12 @@ def test_a_claim_that_runs_off_does_not_flatten_the_plot():
     low, high = error.plot().axes[0].get_ylim()
     assert low < min(error.claimed, error.numerical) < max(error.claimed, error.numerical) < high
     assert high - low < 5 * abs(error.claimed - error.numerical)
+
+
+@pytest.mark.slow
+def test_rules_from_courses():
+    for forward, partials, *domain in course_rules.RIGHT:
+        check_rule(define_op("f", forward, partials, domain=next(iter(domain), None)))
+    said = [(failure(*rule).mistake, words) for *rule, words in course_rules.WRONG]
+    missed = [found for found, words in said if not re.search(words.replace("(x)", ".x."), found)]
+    assert len(missed) <= 3 and all(found.startswith("none of") for found in missed)
