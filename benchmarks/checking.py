@@ -1,14 +1,19 @@
 """The rule checker's record: mistakes caught, right rules passed, and seconds for each.
 
-`python benchmarks/checking.py 5` runs five seeds in place of one.
+`python benchmarks/checking.py 5` runs five seeds in place of one. The second table is for rules
+and layers that were written after the checkers; add `-v` to see each one that is not named.
 """
 
 import statistics
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
+import fresh_layers
+import fresh_rules
+
+from stepgrad import check_backward, define_op
 from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_rule
 from stepgrad.autograd.machinery.base import BUILT_IN
 
@@ -41,5 +46,47 @@ def main(seeds):
         print(f"| {title} | {len(rules)} | {len(verdicts)} | {counts} | {spent} |")
 
 
+def of_rule(seed, forward, partials, domain=None):
+    return check_rule(define_op("f", forward, partials, domain=domain), seed)
+
+
+def of_layer(seed, forward, backward, arrays):
+    return check_backward(forward, backward, *arrays, seed=seed)
+
+
+def fresh(seeds, verbose):
+    def said(check, *case):
+        try:
+            return check(*case) and "passed"
+        except GradientMismatch as error:
+            return getattr(error, "mistake", "inconclusive")
+
+    print("\n| fresh set | right | passed | wrong | caught | named | no name | another name |")
+    print("|---|---|---|---|---|---|---|---|")
+    for title, cases, check in ("rules", fresh_rules, of_rule), ("layers", fresh_layers, of_layer):
+        tally = Counter()
+        for seed in range(seeds):
+            for i, case in enumerate([*cases.RIGHT, *cases.WRONG]):
+                is_right = i < len(cases.RIGHT)
+                found = said(check, seed, *(case if is_right else case[:-1]))
+                if is_right:
+                    kind = "passed" if found == "passed" else "false alarm"
+                elif found in ("passed", "inconclusive"):
+                    kind = "missed"
+                elif any(words in found for words in case[-1].split("|")):
+                    kind = "named"
+                else:
+                    kind = "no name" if found.startswith("none of") else "another name"
+                tally[kind] += 1
+                if verbose and kind not in ("passed", "named"):
+                    print(f"{title} {i}, seed {seed}: {kind}: {found}")
+        right, wrong = len(cases.RIGHT) * seeds, len(cases.WRONG) * seeds
+        row = [title, right, tally["passed"], wrong, wrong - tally["missed"]]
+        row += [tally[kind] for kind in ("named", "no name", "another name")]
+        print(f"| {' | '.join(map(str, row))} |")
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1)
+    count = next((int(word) for word in sys.argv[1:] if word.isdigit()), 1)
+    main(count)
+    fresh(count, "-v" in sys.argv)

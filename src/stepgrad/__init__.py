@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from stepgrad import nn
     from stepgrad import strategies as strategies
     from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_grad, check_rule
+    from stepgrad.autograd.checking.layer_check import check_backward
     from stepgrad.autograd.compiler import TraceError, jit
     from stepgrad.autograd.custom import define_op
     from stepgrad.autograd.derivatives.forward_mode import jvp
@@ -46,6 +47,7 @@ else:  # hidden from type checkers, which would take any misspelt name for one o
             "strategies": [],
             "lesson": ["Lesson"],
             "autograd.checking": ["GradientMismatch", "Inconclusive", "check_grad", "check_rule"],
+            "autograd.checking.layer_check": ["check_backward"],
             "autograd.compiler": ["TraceError", "jit"],
             "autograd.custom": ["define_op"],
             "autograd.drawing": ["draw"],
@@ -65,6 +67,7 @@ __all__ = [
     "Value",
     "assign",
     "atan",
+    "check_backward",
     "check_grad",
     "check_rule",
     "constant",
