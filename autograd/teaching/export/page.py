@@ -60,12 +60,17 @@ def sheet_page(heading: Heading, graph: Sequence[Piece], sections: list[Section]
     )
     above = [f'<p class="fields">{fields}</p>'] * bool(fields)
     above += [f"<p>{escape(paragraph)}</p>" for paragraph in heading.paragraphs]
-    above += [
-        f'<figure class="{"turned" * x.is_turned}" style="width:{x.width:.1f}px">'
-        f"<figcaption>{escape(x.caption)}</figcaption>{x.picture.svg}</figure>"
-        for x in graph
-    ]
-    return plain_page(heading.title, "", "\n".join(above), "\n".join(parts), lang, heading.formula)
+    # A turned page goes last, or the heading would have the first page to itself.
+    above += [_figure(x) for x in graph if not x.is_turned]
+    body = "\n".join([*parts, *(_figure(x) for x in graph if x.is_turned)])
+    return plain_page(heading.title, "", "\n".join(above), body, lang, heading.formula)
+
+
+def _figure(piece: Piece) -> str:
+    return (
+        f'<figure class="{"turned" * piece.is_turned}" style="width:{piece.width:.1f}px">'
+        f"<figcaption>{escape(piece.caption)}</figcaption>{piece.picture.svg}</figure>"
+    )
 
 
 def plain_page(title: str, lead: str, svg: str, body: str, lang: str, formula: str) -> str:

@@ -7,13 +7,14 @@ from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.groups import Mark
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Bounds, Point
-from stepgrad.autograd.drawing.canvas.shapes import box, line
+from stepgrad.autograd.drawing.canvas.shapes import around, box
 from stepgrad.autograd.drawing.canvas.windows import Windows, holds, size_of, union
 from stepgrad.autograd.teaching.export.pages import Area
 from stepgrad.autograd.teaching.steps.step import Step
 
 READABLE, COMFORTABLE, LARGEST = 21, 24, 34  # text on a slide 1920 wide: 14 px at 1280 is 21
 MAP = 230, 120  # the width of the strip beside a close-up, or the height of the one above it
+GAP = 44  # between two windows, which must not look like one
 MOST_SLIDES = 4  # for one step; a step that is spread wider shows the whole graph
 
 
@@ -67,7 +68,8 @@ class Stage:
 
     def _spread(self, windows: Windows, lit: list[Bounds], size: Point) -> list[list[Bounds]]:
         """Two windows on one slide, as for the ends of a long edge; or else a few slides."""
-        half = (size[0] / 2 - 8, size[1]) if self.is_wide else (size[0], size[1] / 2 - 8)
+        gap = GAP * size[0] / self.view[2]
+        half = ((size[0] - gap) / 2, size[1]) if self.is_wide else (size[0], (size[1] - gap) / 2)
         pair = windows.covering(lit, half, 2)
         if len(pair) == 2 and all(size_of(x)[0] < half[0] + 0.1 for x in pair):
             return [sorted(pair, key=lambda x: x[not self.is_wide])]
@@ -84,10 +86,10 @@ class Stage:
         windows, (left, top, width, height) = self.windows[step.picture], self.view
         areas, items = [self.view], list[Mark]()
         if len(shown) == 2:
-            x, y = (width / 2, 0) if self.is_wide else (0, height / 2)
+            x, y = ((width + GAP) / 2, 0) if self.is_wide else (0, (height + GAP) / 2)
             areas = [(left + n * x, top + n * y, width - x, height - y) for n in (0, 1)]
-            ends = [(left + x, top + y), (left + width - x, top + height - y)]
-            items.append(line(ends, stroke=style.LINE, dashed=True))
+            gap = (GAP - 16, height) if self.is_wide else (width, GAP - 16)
+            items.append(box(around(left + width / 2, top + height / 2, *gap), fill=style.PANEL))
         pictures = [(windows.cut(x), area) for x, area in zip(shown, areas, strict=True)]
         scale = min(a / b for a, b in zip(self.corner[2:], size_of(windows.whole), strict=True))
         wide, high = (scale * side for side in size_of(windows.whole))

@@ -114,11 +114,17 @@ def run(*command, folder):
 
 
 def check_pdf(file, sheet):
-    """As poppler reads it: each given number of the graph is there, in 9 pt."""
+    """As poppler reads it: A4, with each given number, and no number shrunk."""
     xml = run("pdftohtml", "-xml", "-stdout", "-i", "-zoom", "1", file.name, folder=file.parent)
     pages = re.findall(r'<page .*?height="(\d+)" width="(\d+)"', xml)
     assert all(abs(min(map(int, x)) - 595) < 2 and abs(max(map(int, x)) - 842) < 2 for x in pages)
-    text = run("pdftotext", file.name, "-", folder=file.parent)
+    text = run("pdftotext", "-bbox", file.name, "-", folder=file.parent)
+    corners = r'xMin="(\S+)" yMin="(\S+)" xMax="(\S+)" yMax="(\S+)">(0\.\d\d+)<'
+    for *box, number in re.findall(corners, text):
+        left, top, right, bottom = map(float, box)
+        # Our narrowest font has digits of half its size, and a point of a quarter.
+        assert max(right - left, bottom - top) >= 9 * (len(number) / 2 - 0.25), number
+    text = " ".join(re.findall(">(.*)</word>", text))
     frame = sheet.picture.frame
     given = [x for key, x in sheet.picture.numbers.items() if frame.state(key) == "final"]
     assert all(frame.digits(x) in text for x in given)
