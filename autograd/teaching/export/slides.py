@@ -143,8 +143,8 @@ class Slides:
         return [shrunk(partial(self._body, x, width), SIZES[-1], width, height) for x in parts]
 
     def _body(self, step: Section, width: float, size: float) -> Group:
-        pad, small = 0.6 * size, max(0.68 * size, min(READABLE, size))
         least = width if self.panel is BESIDE else 0
+        pad, small = 0.6 * size, max(0.68 * size * (not least), min(READABLE, size))
         cards = [_card(x, pad, least) for x in passages(step, size, small, width - 2 * pad)]
         parts = [
             Group(0, 22),  # for the heading
