@@ -56,7 +56,9 @@ def _candidates(
         if plain.detail == "layer":
             return
         by_shape = sqrt(width / height * room[1] / room[0])
-        by_width = ceil(READABLE / plain.text_size((room[0], float("inf"))) * 1.15)
-        for rows in sorted({int(by_shape), int(by_shape) + 1, int(by_shape) + 2, by_width}):
+        by_width = READABLE / plain.text_size((room[0], float("inf")))
+        # Rows are never quite even. If even the best shape is far too small, do not try it.
+        shaped = {int(by_shape) + more for more in range(3) if by_width < 2 * by_shape}
+        for rows in sorted({*shaped, ceil(1.15 * by_width), ceil(1.4 * by_width)}):
             if 1 < rows <= width / 330:
                 yield draw(Layout(each, rows=rows))

@@ -230,12 +230,12 @@ class _OpView:
 
 def _cuts(rights: Sequence[float], wires: Sequence[int], rows: int) -> list[int]:
     """The columns that start a new row: evenly spread, where few wires have to go round."""
-    places = [at for at in range(1, len(rights)) if wires[at - 1] <= MOST_WRAPPED]
     length, cuts = rights[-1] / rows, set()
     for goal in (length * row for row in range(1, rows)):
-        misses = {at: abs(rights[at - 1] - goal) + 50 * wires[at - 1] for at in places}
-        if misses and misses[best := min(misses, key=misses.__getitem__)] < length:
-            cuts.add(best)
+        near = range(bisect(rights, goal - length), bisect(rights, goal + length))
+        places = [at for at in near if at + 1 < len(rights) and wires[at] <= MOST_WRAPPED]
+        if places:
+            cuts.add(1 + min(places, key=lambda at: abs(rights[at] - goal) + 50 * wires[at]))
     return sorted(cuts)
 
 
