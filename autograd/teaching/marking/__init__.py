@@ -14,13 +14,15 @@ How it works, in reading order:
 
     cells      the hand calculation as a list of single operations
     working    which cells a graph's passes take, by the rule table
-    questions  what they are called, and where the steps ask for them
+    naming     what they are called
+    questions  where the steps ask for them
     spans      all that honest rounding can make of a cell
     mistakes   each misconception, as a change to some cells
     attempt    the work redone from a learner's own numbers, with or without a mistake
     typed      from what was typed to a number
     feedback   what the learner is told
-    marker     the verdicts
+    verdicts   one learner's marks
+    marker     all of it, for one walkthrough
 """
 
 from stepgrad.autograd.teaching.marking.feedback import Feedback, Report

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable
 from heapq import heapify, heappop, heappush
-from math import isfinite
+from math import isclose, isfinite
 from typing import Generic, NamedTuple, TypeVar
 
 from stepgrad.autograd.teaching.marking import spans
@@ -22,6 +22,12 @@ class Written(NamedTuple):
     is_right: bool
 
 
+class Work(dict[Cell, Written]):
+    """All that a learner has written so far."""
+
+    is_astray = False  # whether any of it is not right
+
+
 class Sheet(NamedTuple):
     """What all attempts at one walkthrough share.
 
@@ -36,7 +42,7 @@ class Sheet(NamedTuple):
 class _Redo(Generic[Found]):
     """Works out each cell once, and only when it is needed. Ask for answers in their order."""
 
-    def __init__(self, sheet: Sheet, written: Mapping[Cell, Written]) -> None:
+    def __init__(self, sheet: Sheet, written: Work) -> None:
         self.sheet, self.written = sheet, written
         self._used: dict[Cell, Found] = {}
 
@@ -59,7 +65,7 @@ class Honest(_Redo[Span]):
     """Spans. Where a wrong number sets two formulas apart, `way` picks the first or the last."""
 
     def __init__(
-        self, sheet: Sheet, written: Mapping[Cell, Written], key: Honest | None = None, way: int = 0
+        self, sheet: Sheet, written: Work, key: Honest | None = None, way: int = 0
     ) -> None:
         super().__init__(sheet, written)
         self.key, self.way = key, way
@@ -102,7 +108,7 @@ class Honest(_Redo[Span]):
             self._astray.add(cell)
             return spans.hull([(low, high), spans.widened(number, number, digits)])
         assert self.key
-        if all(x.is_right for x in self.written.values()):
+        if not self.written.is_astray:
             least, most = self.key.used(cell)
             low, high = max(low, least), min(high, most)
         ends = min(number, cell.number), max(number, cell.number)
@@ -114,29 +120,36 @@ class Habit(NamedTuple):
 
     rounds: str  # "nothing", "questions", "steps" or "everything"
     other_way: bool = False
+    more_digits: int = 0
 
 
 EXACT = Habit("nothing"), Habit("nothing", True)
-ROUNDED = Habit("questions"), Habit("steps"), Habit("everything"), Habit("steps", True)
+ROUNDED = (
+    Habit("questions"),
+    Habit("steps"),
+    Habit("everything"),
+    Habit("everything", more_digits=1),
+    Habit("steps", True),
+)
 
 
 class Worked(_Redo[float]):
     """Single numbers, as a learner of one habit gets them."""
 
-    def __init__(self, sheet: Sheet, written: Mapping[Cell, Written], habit: Habit) -> None:
+    def __init__(self, sheet: Sheet, written: Work, habit: Habit) -> None:
         super().__init__(sheet, written)
         self.habit = habit
         self._astray: set[Cell] = set()
 
     def _rounded(self, cell: Cell, number: float) -> float:
-        rounds = self.habit.rounds
+        rounds, digits = self.habit.rounds, self.sheet.digits + self.habit.more_digits
         if rounds == "nothing" or (not cell.function and spans.is_typed(number)):
             return number
         if not cell.function:
-            return spans.rounded(number, self.sheet.digits + (rounds != "everything"))
+            return spans.rounded(number, max(digits, self.sheet.digits + (rounds != "everything")))
         is_kept = cell in self.sheet.questions or (rounds == "steps" and cell.is_step)
         is_kept = is_kept or rounds == "everything"
-        return spans.rounded(number, self.sheet.digits) if is_kept else number
+        return spans.rounded(number, digits) if is_kept else number
 
     def _way(self, cell: Cell, changed: Container[Cell]) -> Cell:
         if self.habit.other_way:
@@ -208,7 +221,7 @@ class Nudged(Worked):
     """The calculation on slightly other given numbers, which tells a rule from a coincidence."""
 
     def __init__(self, sheet: Sheet, moved: Container[Cell] | None, size: float) -> None:
-        super().__init__(sheet, {}, EXACT[0])
+        super().__init__(sheet, Work(), EXACT[0])
         self.moved, self.size = moved, size
 
     def _work(self, cell: Cell) -> float:
@@ -219,11 +232,22 @@ class Nudged(Worked):
         return cell.number + self.size * share * (abs(cell.number) or 1.0)
 
 
+class Outcome(NamedTuple):
+    """A mistake's numbers by the habits that were tried, and those `near` enough for others."""
+
+    tried: list[Span]
+    near: list[Span]
+
+    def fit(self, number: float) -> int:
+        """2 is better than 1, and 0 is none."""
+        return spans.holds(self.near, number) + spans.holds(self.tried, number)
+
+
 class Attempt:
     """One learner's numbers, which are added to `written` in the order of the cells."""
 
     def __init__(self, sheet: Sheet, key: Honest) -> None:
-        self.sheet, self.written = sheet, dict[Cell, Written]()
+        self.sheet, self.written = sheet, Work()
         self.honest = [Honest(sheet, self.written, key, way) for way in (0, -1)]
         self.exact = [Worked(sheet, self.written, habit) for habit in EXACT]
         self.rounded = [Worked(sheet, self.written, habit) for habit in ROUNDED]
@@ -234,26 +258,38 @@ class Attempt:
 
     def outcomes(
         self, mistake: Mistake, cells: Iterable[Cell], within: Container[Cell] | None = None
-    ) -> dict[Cell, list[Span]]:
+    ) -> dict[Cell, Outcome]:
         """What someone who makes `mistake` writes for each of `cells` that it reaches."""
-        tries = [redo.planted(mistake, within) for redo in (*self.exact, *self.rounded)]
+        tries = {redo: redo.planted(mistake, within) for redo in (*self.exact, *self.rounded)}
+        first, other = self.exact
         found = {}
-        for cell in cells:
-            if cell in tries[0]:
-                plain = self.exact[0].plain(cell)
-                numbers = [x[cell] for x in tries if cell in x and isfinite(x[cell])]
-                if tries[1].get(cell) == self.exact[1].plain(cell) != tries[0][cell]:
-                    numbers = [x[cell] for x in (tries[0], *tries[2:-1]) if isfinite(x[cell])]
-                found[cell] = _around(numbers or [plain], self.sheet.digits)
+        for cell in filter(tries[first].__contains__, cells):
+            # The last formula on offer may go round the mistake.
+            goes_round = isclose(tries[other][cell], other.plain(cell))
+            made = (
+                x[cell] for redo, x in tries.items() if not (redo.habit.other_way and goes_round)
+            )
+            found[cell] = _around([x for x in made if isfinite(x)], self.sheet.digits)
         return found
 
 
-def _around(numbers: list[float], digits: int) -> list[Span]:
-    """Numbers that lie close stand for all between them, which other habits would give."""
+def _around(numbers: list[float], digits: int) -> Outcome:
+    """Numbers that lie close stand for their neighbours too, which other habits would give.
+
+    Spans would hold every habit, but are so wide that some mistake would fit most numbers.
+    """
     groups: list[Span] = []
     for x in sorted(numbers):
-        if groups and x - groups[-1][1] <= 20 * 10.0**-digits * abs(x):
+        if groups and x - groups[-1][1] <= closeness(digits) * abs(x):
             groups[-1] = groups[-1][0], x
         else:
             groups.append((x, x))
-    return spans.merged(span for group in groups for span in spans.accepted(group, digits))
+    wider = ((low - (high - low) / 2, high + (high - low) / 2) for low, high in groups)
+    tried = spans.merged(span for x in set(numbers) for span in spans.accepted((x, x), digits))
+    near = (span for group in wider for span in spans.accepted(group, digits))
+    return Outcome(tried, spans.merged([*near, *tried]))
+
+
+def closeness(digits: int) -> float:
+    """How far apart, as a share, two ways of rounding may leave one mistake."""
+    return min(50 * 10.0**-digits, 0.2)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from stepgrad.autograd.notation.words import Words
+from stepgrad.autograd.teaching.marking.questions import Question
+from stepgrad.autograd.teaching.steps.step import sentences
 
 Verdict = Literal["right", "wrong", "follows"]
+NAMED = 4  # nodes, in one hint
 EXPLAINED = 10  # wrong answers that a printed report goes into
 
 
@@ -20,6 +23,45 @@ class Feedback(NamedTuple):
     text: str
     mistakes: tuple[str, ...] = ()
     picture: tuple[str, ...] = ()
+
+
+class Place(NamedTuple):
+    """A node, or the two ends of an edge: what the picture calls them, and its keys for them."""
+
+    names: tuple[str, ...]
+    picture: tuple[str, ...]
+
+
+def on_wrong_answer(
+    question: Question,
+    symbol: str,
+    mistakes: Mapping[str, Sequence[Place]],
+    digits: int,
+    say: Words,
+) -> Feedback:
+    """`mistakes` has, by name, each place where that mistake would give the answer."""
+    parts, picture = [], list(question.picture)
+    for name, places in mistakes.items():
+        phrase = "mistake_" + name.replace(" ", "_")
+        special = f"{phrase}_{question.kind}"
+        text = say(special if special in say.phrases else phrase, digits=digits)
+        parts.append(sentences(text, _where([x.names for x in places], say)))
+        picture += [key for place in places for key in place.picture]
+    if len(parts) > 1:
+        parts = [say("mark_several"), *(f"({at}) {x}" for at, x in enumerate(parts, 1))]
+    text = sentences(
+        say("mark_wrong", symbol=symbol), *parts or [say(f"mark_check_{question.kind}")]
+    )
+    return Feedback(text, tuple(mistakes), tuple(dict.fromkeys(picture)))
+
+
+def _where(places: list[tuple[str, ...]], say: Words) -> str:
+    places = list(dict.fromkeys(places))
+    if len(places) > 2:
+        names = list(dict.fromkeys(x[-1] for x in places))
+        return say("mark_look_around", names=", ".join(names[:NAMED] + ["…"] * bool(names[NAMED:])))
+    each = [say("mark_edge" if x[1:] else "mark_node", source=x[0], target=x[-1]) for x in places]
+    return say("mark_look", places=say("mark_or").join(each)) if each else ""
 
 
 class Report:

@@ -1,27 +1,35 @@
-"""`Marker`: the verdict on each answer, and the mistakes that explain a wrong one."""
+"""`Marker`: one walkthrough's questions, and the right and the mistaken numbers for each."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
-from math import isclose, isfinite, nan
+from math import isclose, nan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Node
-from stepgrad.autograd.notation.convention import following
-from stepgrad.autograd.notation.numbers import printable, shorten
+from stepgrad.autograd.notation.convention import chosen, following
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.marking import spans, typed
-from stepgrad.autograd.teaching.marking.attempt import Attempt, Honest, Nudged, Sheet, Written
+from stepgrad.autograd.teaching.marking.attempt import (
+    Attempt,
+    Honest,
+    Nudged,
+    Sheet,
+    Work,
+    Written,
+    closeness,
+)
 from stepgrad.autograd.teaching.marking.cells import Cell, behind
-from stepgrad.autograd.teaching.marking.feedback import Feedback, Report, Verdict
+from stepgrad.autograd.teaching.marking.feedback import Feedback, Place, Report, on_wrong_answer
 from stepgrad.autograd.teaching.marking.mistakes import Mistake, mistakes_in
-from stepgrad.autograd.teaching.marking.questions import DERIVATIVES, Grid, Index, Naming, Question
+from stepgrad.autograd.teaching.marking.naming import Naming
+from stepgrad.autograd.teaching.marking.questions import DERIVATIVES, Grid, Index, Question
 from stepgrad.autograd.teaching.marking.spans import Span
+from stepgrad.autograd.teaching.marking.verdicts import TOO_SHORT, Answer, Marking
 from stepgrad.autograd.teaching.marking.working import Pass
-from stepgrad.autograd.teaching.steps.step import sentences
 
 if TYPE_CHECKING:
     from stepgrad.autograd.teaching.walkthrough import Walkthrough
@@ -29,7 +37,6 @@ if TYPE_CHECKING:
 DIGITS = 3  # as the worksheet's instructions say
 MAX_EDGES = 100_000
 MAX_SUSPECTS = 3000  # with more, only habits are tried, and not each single slip
-TOO_SHORT = "too few digits"
 
 
 class Range(NamedTuple):
@@ -53,17 +60,13 @@ class Ranges(NamedTuple):
     lucky: tuple[str, ...]
 
 
-class _Answer(NamedTuple):
-    key: str  # as it was given; for an entry, its matrix's
-    question: Question
-    given: Any
-
-
 class Marker:
     """Marks answers to one walkthrough. `digits` are those that the sheet asks for."""
 
     def __init__(self, walk: Walkthrough, digits: int | None = None) -> None:
-        self.digits = digits or min(DIGITS, walk.convention.digits)
+        self.digits = (
+            min(DIGITS, walk.convention.digits) if digits is None else chosen(digits).digits
+        )
         self.say, self._index = Words(walk.lang), Index()
         self._namings: list[Naming] = []
         edges = sum(len(x.inputs) for lap in walk.laps for x in lap.snapshot.by_operation.nodes)
@@ -78,7 +81,7 @@ class Marker:
         self._index.locate(walk.plain_steps, walk.steps)
         self.questions: list[Question] = self._index.questions
         self._sheet = Sheet(self.digits, {x.cell for x in self.questions})
-        self._key = Honest(self._sheet, {})
+        self._key = Honest(self._sheet, Work())
         self._ranks = {x.cell: at for at, x in reversed([*enumerate(self.questions)])}
 
     def _add_pass(self, walk: Walkthrough, lap: Walkthrough, at: int) -> None:
@@ -121,12 +124,12 @@ class Marker:
         """`formulas` are the keys that take a formula too; left out, those of all derivatives."""
         if not hasattr(answers, "items"):
             raise TypeError('answers must be a dict, such as {"z": 0.5, "dL/dz": "-0.7/1.4"}')
-        marking = _Marking(self, formulas and {self.question(key) for key in formulas})
+        marking = Marking(self, formulas and {self.question(key) for key in formulas})
         found = []
         for key, given in answers.items():
             asked = self._index.find(key)
             if isinstance(asked, Question):
-                found.append(_Answer(key, asked, given))
+                found.append(Answer(key, asked, given))
             elif not typed.is_blank(given):
                 found += marking.entries_of(key, asked, given)
         return marking.report([x for x in found if not typed.is_blank(x.given)])
@@ -182,23 +185,28 @@ class Marker:
                 found.setdefault(cell, []).append(mistake)
         return found
 
-    def _suspects(self, cells: Iterable[Cell]) -> list[Mistake]:
+    @cached_property
+    def _values(self) -> set[Cell]:
+        return {cell for naming in self._namings for cell in naming.work.values.values()}
+
+    def _suspects(self, cells: Sequence[Cell]) -> list[Mistake]:
+        """For the last of `cells`. Who forgets an activation does not go on to differentiate it."""
         found = list(dict.fromkeys(x for cell in cells for x in self._mistakes_at.get(cell, ())))
+        if cells[-1] not in self._values:
+            found = [x for x in found if x.name != "missing activation"]
         return found if len(found) <= MAX_SUSPECTS else [x for x in found if len(x.slips) > 1]
 
-    def fitting(self, attempt: Attempt, cell: Cell, number: float) -> list[Mistake]:
-        """The mistakes that give `number`, made since the learner's last written numbers."""
+    def fitting(self, attempt: Attempt, cell: Cell, number: float) -> dict[Mistake, int]:
+        """The mistakes since the last written numbers that give `number`, and how well."""
         unseen = behind(cell, attempt.written)
-        within, found = set(unseen), []
+        within, found = set(unseen), {}
         reach = max((abs(x - cell.number) for span in self.right(cell) for x in span), default=0)
+        reach += 2 * closeness(self.digits) * abs(number)
         for mistake in self._suspects(unseen):
-            for redo in attempt.exact:
-                near = redo.planted(mistake, within).get(cell, nan)
-                if abs(near - number) <= 100 * 10.0**-self.digits * abs(number) + reach:
-                    if spans.holds(attempt.outcomes(mistake, [cell], within)[cell], number):
-                        found.append(mistake)
-                    break
-        return found
+            exact = (redo.planted(mistake, within).get(cell, nan) for redo in attempt.exact)
+            if any(abs(x - number) <= reach for x in exact):
+                found[mistake] = attempt.outcomes(mistake, [cell], within)[cell].fit(number)
+        return {mistake: fit for mistake, fit in found.items() if fit}
 
     def shortened(self, number: float) -> list[float]:
         """What too few digits make of it, if that is still near."""
@@ -207,41 +215,23 @@ class Marker:
 
     def told(self, question: Question, mistakes: Sequence[Mistake], *more: str) -> Feedback:
         """`more` are mistakes that have no place in the graph."""
-        say, naming = self.say, self._namings[question.lap]
-        places: dict[str, dict[str, list[str]]] = {}
+        places: dict[str, list[Place]] = {}
         for mistake in mistakes:
             own = mistake.slips.get(question.cell)
             for slip in [own] if own else mistake.slips.values():
-                titles = dict(self._title(x, naming) for x in slip.place)
-                phrase = "mark_edge" if len(titles) > 1 else "mark_node"
-                text = say(phrase, source=next(iter(titles)), target=[*titles][-1])
-                keys = [key for x in titles.values() for key in naming.picture(x, x.key, "grad")]
-                edges = slip.place[-1].edges_from.get(slip.place[0], [])
-                places.setdefault(mistake.name, {})[text] = keys + [edge.key for edge in edges]
-        names, parts, picture = (*places, *more), [], list(question.picture)
-        for name in names:
-            phrase = "mistake_" + name.replace(" ", "_")
-            special = f"{phrase}_{question.kind}"
-            parts.append(say(special if special in say.phrases else phrase, digits=self.digits))
-            if 0 < len(found := places.get(name, {})) <= 3:
-                parts[-1] = sentences(
-                    parts[-1], say("mark_look", places=say("mark_or").join(found))
-                )
-                picture += [key for keys in found.values() for key in keys]
-        if len(parts) > 1:
-            parts = [say("mark_several"), *(f"({at}) {x}" for at, x in enumerate(parts, 1))]
-        head = say("mark_wrong", symbol=self.text_of(question))
-        text = sentences(head, *parts or [say(f"mark_check_{question.kind}")])
-        return Feedback(text, names, tuple(dict.fromkeys(picture)))
+                places.setdefault(mistake.name, []).append(self._place(slip.place))
+        places |= {name: [] for name in more}
+        return on_wrong_answer(question, self.text_of(question), places, self.digits, self.say)
 
-    def _title(self, node: Node, naming: Naming) -> tuple[str, Node]:
-        for each in (naming, *self._namings):
-            if (
-                node.graph is each.snapshot.node_of
-                or node.graph is each.snapshot.by_operation.node_of
-            ):
-                return each.title(node)
-        return naming.title(node)
+    def _place(self, nodes: Sequence[Node]) -> Place:
+        graph = nodes[-1].graph
+        graphs = ((x, y) for x in self._namings for y in (x.snapshot, x.snapshot.by_operation))
+        naming = next(x for x, snapshot in graphs if snapshot.node_of is graph)
+        titles = dict(map(naming.title, nodes))
+        shown = list(titles.values())
+        keys = [key for x in shown for key in naming.picture(x, x.key, "grad")]
+        keys += [edge.key for edge in shown[-1].edges_from.get(shown[0], [])]
+        return Place(tuple(titles), tuple(keys))
 
     def text_of(self, question: Question) -> str:
         if not question.lap:
@@ -264,17 +254,20 @@ class Marker:
         unseen, right = behind(cell, attempt.written), self.right(cell)
         within, found, lucky = set(unseen), [], []
         for mistake in self._suspects(unseen):
-            outcome = attempt.outcomes(mistake, [cell], within).get(cell, [])
-            found += [(span, mistake) for span in outcome]
+            for outcome in attempt.outcomes(mistake, [cell], within).values():
+                found += [(span, 1, mistake) for span in outcome.near]
+                found += [(span, 2, mistake) for span in outcome.tried]
             number = attempt.exact[0].planted(mistake, within).get(cell, nan)
             if spans.holds(right, number) and self._matters(mistake, [cell]):
                 lucky.append(mistake.name)
         short = [span for x in self.shortened(cell.number) for span in spans.accepted((x, x), 9)]
-        ends = {x for span, _ in found for x in span} | {x for span in short for x in span}
+        ends = {x for span in (*right, *short, *(x[0] for x in found)) for x in span}
         wrong: list[Range] = []
-        for low, high in pairwise(sorted(ends | {x for span in right for x in span})):
+        for low, high in pairwise(sorted(ends)):
             middle = (low + high) / 2
-            fitting = list(dict.fromkeys(x for (a, b), x in found if a <= middle <= b))
+            fits = {x: fit for (a, b), fit, x in found if a <= middle <= b}
+            best = max(fits.values(), default=0)
+            fitting = [x for x in fits if fits[x] == best]
             more = [TOO_SHORT] * spans.holds(short, middle)
             if (fitting or more) and not spans.holds(right, middle):
                 told = self.told(question, fitting, *more)
@@ -307,136 +300,3 @@ class Marker:
     def _matters(self, mistake: Mistake, cells: Iterable[Cell]) -> bool:
         found, redo = self._nudged.planted(mistake), self._nudged
         return any(not isclose(found[x], redo.used(x), abs_tol=1e-13) for x in cells if x in found)
-
-
-class _Marking:
-    """One learner's answers."""
-
-    def __init__(self, marker: Marker, formulas: Collection[Any] | None) -> None:
-        self.marker, self.formulas, self.say = marker, formulas, marker.say
-        self.attempt = marker.attempt()
-        self.known: dict[str, Feedback] = {}  # by key, where the form of the answer is at fault
-        self.unreadable: dict[str, str] = {}
-        self.numbers: dict[Question, float] = {}
-        self.is_astray = False
-
-    def entries_of(self, key: str, grid: Grid, given: Any) -> Iterator[_Answer]:
-        shape, questions = (len(grid), len(grid[0])), [x for each in grid for x in each]
-        rows = typed.rows_of(given, shape)
-        if [len(x) for x in rows] == [shape[1]] * shape[0]:
-            entries = [x for each in rows for x in each]
-        else:
-            is_turned = [len(x) for x in rows] == [shape[0]] * shape[1]
-            phrase = "mark_turned" if is_turned else "mark_shape"
-            first = questions[0]
-            text = self.say(phrase, symbol=first.matrix)
-            name = "missing transpose" if is_turned else "shape"
-            self.known[key] = Feedback(text, (name,), first.picture[-1:])
-            entries = [nan] * len(questions)
-        return (_Answer(key, x, y) for x, y in zip(questions, entries, strict=True))
-
-    def report(self, answers: list[_Answer]) -> Report:
-        marker, judged = self.marker, {}
-        answers.sort(key=lambda x: (x.question.cell.index, x.question.step))
-        for at, answer in enumerate(answers):
-            judged[at] = self._judge(answer)
-        verdicts: dict[str, Verdict] = {}
-        entries: dict[str, Verdict] = {}
-        worst: dict[str, tuple[_Answer, Verdict]] = {}
-        for at in sorted(judged, key=lambda at: marker.rank(answers[at].question.cell)):
-            answer, verdict = answers[at], judged[at]
-            key, question = answer.key, answer.question
-            is_entry = question.entry and not isinstance(marker.find(key), Question)
-            own = question.key if is_entry else key
-            entries[own], worst[own] = verdict, worst.get(own) or (answer, verdict)
-            order = ("right", "follows", "wrong")
-            if key not in verdicts or order.index(verdict) > order.index(verdicts[key]):
-                verdicts[key], worst[key] = verdict, (answer, verdict)
-        explain = cache(lambda key: self._explain(*worst[key]))
-        return Report(verdicts, entries, self.unreadable, explain, self.say)
-
-    def _read(self, answer: _Answer) -> list[float]:
-        """Nothing, if its form is at fault."""
-        marker, (key, question, given) = self.marker, answer
-        names = typed.names_in(given, lambda name: marker.named(name, question.lap))
-        cells = {x: cell for x in names if (cell := marker.named(x, question.lap))}
-        allowed = (
-            question.kind in DERIVATIVES if self.formulas is None else question in self.formulas
-        )
-        symbol = marker.text_of(question)
-        try:
-            if cells and (not allowed or question.cell in cells.values()):
-                raise ValueError(self.say("mark_number_wanted"))
-            numbers = typed.readings(given, {name: x.number for name, x in cells.items()})
-        except ValueError as error:
-            self.unreadable[key] = why = shorten(printable(error), 160)
-            text = self.say("mark_unreadable", symbol=symbol, why=why)
-            self.known[key] = Feedback(text, ("unreadable",), question.picture)
-            return []
-        is_hit = cells and spans.holds(marker.right(question.cell), numbers[0])
-        if is_hit and not marker.is_rule(given, cells, question.cell):
-            text = self.say("mark_coincidence", symbol=symbol)
-            self.known[key] = Feedback(text, ("coincidence",), question.picture)
-            return []
-        return numbers
-
-    def _judge(self, answer: _Answer) -> Verdict:
-        cell, numbers = answer.question.cell, self._read(answer)
-        if not isfinite(cell.number):
-            return "right" if numbers and not isfinite(numbers[0]) else "wrong"
-        judged = [(self._verdict(cell, x), x) for x in numbers if isfinite(x)]
-        if not judged:
-            return "wrong"
-        verdict, number = min(judged, key=lambda pair: pair[0] == "wrong")
-        self.numbers[answer.question] = number
-        self.attempt.written[cell] = Written(number, verdict == "right")
-        self.is_astray |= verdict != "right"
-        return verdict
-
-    def _verdict(self, cell: Cell, number: float) -> Verdict:
-        marker, attempt = self.marker, self.attempt
-        if isclose(number, cell.number, rel_tol=spans.NOISE):
-            return "right"
-        if spans.holds(marker.right(cell), number):
-            # Cancellation can make that range wide. Their own earlier numbers narrow it again.
-            is_near = abs(number - cell.number) <= spans.unit(cell.number, marker.digits)
-            if is_near or not attempt.written:
-                return "right"
-            if attempt.follows(cell, number):
-                return "right"
-            return (
-                "wrong" if not self.is_astray and marker.fitting(attempt, cell, number) else "right"
-            )
-        same = attempt.written.get(cell)  # A and Z of a layer without an activation
-        if attempt.follows(cell, number) or (same and isclose(same.number, number, rel_tol=1e-3)):
-            return "follows" if self.is_astray else "right"
-        return "wrong"
-
-    def _explain(self, answer: _Answer, verdict: Verdict) -> Feedback:
-        marker, (key, question, _) = self.marker, answer
-        if verdict != "wrong":
-            text = self.say(f"mark_{verdict}", symbol=marker.text_of(question))
-            return Feedback(text, (), question.picture)
-        if key in self.known:
-            return self.known[key]
-        if (number := self.numbers.get(question)) is None:
-            return marker.told(question, [])
-        cell = question.cell
-        support = {x: self._support(x) for x in marker.fitting(self.attempt, cell, number)}
-        best = max([0, *support.values()])
-        short = marker.shortened(self.attempt.exact[0].plain(cell))
-        more = [TOO_SHORT] * (best < 2 and any(isclose(number, x) for x in short))
-        return marker.told(question, [x for x in support if support[x] == best], *more)
-
-    def _support(self, mistake: Mistake) -> int:
-        """How many wrong answers it explains; −1 if a right one rules it out."""
-        written, count = self.attempt.written, 0
-        for cell, outcome in self.attempt.outcomes(mistake, written).items():
-            number, is_right = written[cell]
-            if spans.holds(outcome, number):
-                count += not is_right
-            elif is_right and not any(
-                spans.holds(self.marker.right(cell), x) for span in outcome for x in span
-            ):
-                return -1
-        return count

@@ -76,6 +76,7 @@ class _Slips:
     def __init__(self, work: Pass) -> None:
         self.work = work
         self.neuron_of = {node: neuron for neuron in work.neurons for node in neuron.nodes}
+        self.weights = {w for neuron in work.neurons for w in neuron.weights}
         self.factors = self._factors()
         self.updated = {x.before[0]: x.after[0].number for x in work.changes.values()}
 
@@ -157,7 +158,9 @@ class _Slips:
         habit = node.op, self._side(link)
         yield from self._sign(product, place)
         if not _is_one(known):
-            yield Slip("missing upstream", product, _same, [local], place, habit)
+            is_factor = known.is_fixed and 0 < known.number < 1 and bool(self.factors)
+            name = "lost factor" if is_factor else "missing upstream"
+            yield Slip(name, product, _same, [local], place, habit)
         if node.rule and node.rule.switches and not local.number:
             name = "closed relu" if node.op in ("relu", "gate") else "closed branch"
             yield Slip(name, local, lambda: 1.0, [], place, habit)
@@ -179,7 +182,9 @@ class _Slips:
             (link.source, link.target),
         )
         rule, out = node.rule, self.cell(node)
-        places = [at for at, x in enumerate(node.inputs) if x.value is link.source.value]
+        source = self.work.snapshot.by_operation.node_of[link.source.value]
+        edges = node.edges_from.get(link.source) or node.edges_from.get(source, [])
+        places = [edge.position for edge in edges]
         assert rule
 
         def slip(name: str, function: Function, cells: Sequence[Cell], way: int = 0) -> Slip:
@@ -188,19 +193,19 @@ class _Slips:
         yield from self._sign(local, place, (node.op, *places[:1]) if node.op != "dot" else None)
         if not places or (local.is_fixed and rule not in (table.mul, table.dot, table.truediv)):
             return
-        at, inputs = places[0], [self.cell(x) for x in node.inputs]
-        own = partial(slope, rule, at)
         if rule in (table.mul, table.dot):
             if len(places) > 1:  # x * x
-                yield slip("missing path", _same, [inputs[at]])
-            elif at < len(inputs) // 2 * 2:
-                yield slip("swapped operands", _same, [inputs[at]])
+                yield slip("missing path", _same, [self.cell(source)])
+            elif places[0] < len(node.inputs) // 2 * 2:
+                yield slip("swapped operands", _same, [self.cell(source)])
                 neuron = self.neuron_of.get(link.target)
-                if not local.is_fixed and not (neuron and link.source in neuron.inputs):
+                if source in self.weights or not (neuron or local.is_fixed):
                     yield slip("output for input", _same, [self.cell(neuron.a) if neuron else out])
                 if (new := self.updated.get(local.inputs[-1])) is not None:
                     yield slip("updated too early", partial(_same, new), [])
             return
+        at, inputs = places[0], [self.cell(x) for x in node.inputs]
+        own = partial(slope, rule, at)
         if rule.kinks:
             return
         is_pair = len(inputs) == 2 and len(places) == 1 and not isinstance(rule, Gate)
@@ -214,6 +219,7 @@ class _Slips:
             yield slip("input for output", formula, inputs)
         if rule is table.power and not at:
             yield slip("power rule", lambda x, n: math.pow(x, n - 1), inputs)
+        if rule is table.power and not at and inputs[1].number != 2:  # 2x² is twice the output
             yield slip("power rule", lambda x, n: n * math.pow(x, n), inputs, way=1)
         if rule is table.sqrt:
             yield slip("power rule", lambda y: 1 / y, [out])

@@ -15,7 +15,7 @@ from stepgrad.autograd.reading.building import parse
 from stepgrad.autograd.reading.tokens import NAME, NUMBER, FormulaError, plain, tokens_of
 from stepgrad.autograd.reading.values import MAX_LENGTH
 from stepgrad.autograd.teaching.marking import spans
-from stepgrad.autograd.teaching.marking.attempt import Honest, Sheet
+from stepgrad.autograd.teaching.marking.attempt import Honest, Sheet, Work
 from stepgrad.autograd.teaching.marking.working import Pass
 from stepgrad.autograd.value import Value
 
@@ -52,10 +52,10 @@ def readings(answer: Any, variables: Mapping[str, float] | None = None) -> list[
             return [float(answer)]
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"expected one number, not {type(answer).__name__}") from None
-    if _PLAIN.fullmatch(answer):
-        return [float(answer)]
     if len(answer) > MAX_LENGTH:
         raise ValueError(f"it has {len(answer)} characters; the limit is {MAX_LENGTH}")
+    if _PLAIN.fullmatch(answer):
+        return [float(answer)]
     text = plain(_last_side(answer))
     if text.lower() in _UNDEFINED:
         return [nan]
@@ -116,4 +116,4 @@ def _with_rounding(value: Value, digits: int) -> list[spans.Span]:
 
     snapshot = Snapshot(value)
     cell = Pass(snapshot, None, {}).values[snapshot.output.value]
-    return Honest(Sheet(digits, ()), {}).accepted(cell)
+    return Honest(Sheet(digits, ()), Work()).accepted(cell)

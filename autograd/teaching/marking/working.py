@@ -20,6 +20,7 @@ from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.teaching.marking.cells import (
     Cell,
     added,
+    attempted,
     either,
     function_of,
     given,
@@ -88,6 +89,7 @@ class Pass:
         self._activations = {n.a: n for n in self.neurons if n.activation == "g"}
         self._shared = {x.value: y.value for n in self.neurons for x, y in _copies(n)}
         self._locals: dict[Node, dict[Node, Cell]] = {}
+        self._inner: dict[Node, dict[Node, Cell]] = {}
         for node in snapshot.by_operation.nodes:
             self.values[node.value] = self._value(node)
         self.probabilities: dict[Node, Cell] = {}  # by logit
@@ -167,6 +169,10 @@ class Pass:
         wanted = {x.value: x for x in node.inputs if self._takes_derivative(x)}
         is_linear = plain.rule in (*_SUMS, table.sub, table.neg, table.mul, table.dot)
         shown = {} if is_linear or plain.rule.kinks else self._formulas(node, wanted.values())
+        if shown and plain is not node:  # a gate shows only its shortest formula
+            longer = self._formulas(plain, (x for x in plain.edges_from if x.value in wanted))
+            for source, ways in longer.items():
+                shown[wanted[source.value]] += ways
         found = {}
         for source, edges in plain.edges_from.items():
             if twin := wanted.get(source.value):
@@ -177,8 +183,14 @@ class Pass:
                 if plain.rule is table.truediv and [edge.position for edge in edges] == [1]:
                     cells = [self.values[x.value] for x in (plain, source)]
                     ways.append(Cell(lambda out, b: -out / b, cells))  # for −a/b²
-                found[twin] = step(either, [*ways, whole], number)
+                found[twin] = _any_of([*ways, whole], number)
         return found
+
+    def _inner_locals(self, node: Node) -> dict[Node, Cell]:
+        """Of an operation inside a gate or an activation. Several gates may share it."""
+        if node not in self._inner:
+            self._inner[node] = self._of_operation(node)
+        return self._inner[node]
 
     def _takes_derivative(self, node: Node) -> bool:
         return node.role != "constant" or node.value in self._shared
@@ -212,14 +224,14 @@ class Pass:
         arrivals: dict[Value, list[Link]] = {}
         for x in reversed(inside):
             known = self._total(arrivals.get(x.value, [])) if x is not inside[-1] else self.one
-            self._send(x, known, self._of_operation(x), arrivals)
+            self._send(x, known, self._inner_locals(x), arrivals)
         outside = [x for x in dict.fromkeys(sources) if x.value not in own]
         outside = [x for x in outside if self._takes_derivative(x)]
         shown = self._formulas(node, outside) if isinstance(node.rule, Gate) else {}
         found = {}
         for x in outside:
             whole = self._total(arrivals.get(x.value, []))
-            found[x] = step(either, [*shown.get(x, ()), whole], whole.number)
+            found[x] = _any_of([*shown.get(x, ()), whole], whole.number)
         return found
 
     # The chain rule
@@ -229,11 +241,12 @@ class Pass:
         return self.links[-1]
 
     def _send(
-        self, node: Node, grad: Cell, locals_: Mapping[Node, Cell], to: dict[Value, list[Link]]
+        self, node: Node, grad: Cell, locals_: Mapping[Node, Cell], *to: dict[Value, list[Link]]
     ) -> None:
         for source, local in locals_.items():
             link = self._link(node, source, grad, local)
-            to.setdefault(self._shared.get(source.value, source.value), []).append(link)
+            for arrivals in to:
+                arrivals.setdefault(self._shared.get(source.value, source.value), []).append(link)
 
     def _total(self, links: Sequence[Link], *other_ways: Cell) -> Cell:
         if len(links) == 1 and not other_ways:
@@ -244,21 +257,33 @@ class Pass:
         self.totals.append(Total(cell, links))
         return cell
 
-    def backward(self) -> None:
-        inner = {
-            x for n in self._activations.values() for x in n.nodes[n.nodes.index(n.z) + 1 : -1]
-        }
-        output, nodes = self.snapshot.output, self.snapshot.nodes
-        arrivals: dict[Value, list[Link]] = {}
-        self.derivatives[output.value] = self.one
-        results = [x for x in reversed(nodes) if x.rule and x not in inner]
-        for node in results + [x for x in nodes if not x.rule and self._takes_derivative(x)]:
-            if node is not output:
-                self._add_gradient(node.value, arrivals.get(node.value, []))
-            if node.rule:
-                self._send(node, self.derivatives[node.value], self.locals_of(node), arrivals)
+    def _is_gate(self, node: Node | None) -> bool:
+        """Whether it is a gate of several operations, or hidden in one."""
+        return node is None or (isinstance(node.rule, Gate) and len(node.rule.inside) > 1)
 
-    def _add_gradient(self, value: Value, links: Sequence[Link]) -> None:
+    def backward(self) -> None:
+        """By name, a learner may still go through a gate an operation at a time."""
+        snapshot, neurons = self.snapshot, self._activations.values()
+        inner = {x for n in neurons for x in n.nodes[n.nodes.index(n.z) + 1 : -1]}
+        arrivals: dict[Value, list[Link]] = {}
+        by_operation: dict[Value, list[Link]] = {}
+        nodes = snapshot.by_operation.nodes
+        results = [x for x in reversed(nodes) if x.rule and x not in inner]
+        for plain in results + [x for x in nodes if not x.rule and self._takes_derivative(x)]:
+            node, value = snapshot.node_of.get(plain.value), plain.value
+            if node is snapshot.output:
+                grad = self.derivatives[value] = self.one
+            elif node:
+                grad = self._gradient(value, arrivals.get(value, []), by_operation.get(value, []))
+            else:
+                grad = self._total(by_operation.get(value, []))
+            if node and node.rule:
+                also = [] if self._is_gate(node) else [by_operation]
+                self._send(node, grad, self.locals_of(node), arrivals, *also)
+            if self._is_gate(node):
+                self._send(plain, grad, self._inner_locals(plain), by_operation)
+
+    def _gradient(self, value: Value, links: Sequence[Link], by_operation: Sequence[Link]) -> Cell:
         sums = self.sums[value] = [Total(x.product, [x]) for x in links[:1]]
         other_ways = []
         if self.network is None and len(links) > 2:  # its steps show each running sum
@@ -266,21 +291,34 @@ class Pass:
                 sums.append(Total(step(added, [sums[-1].cell, link.product]), links[:count]))
             self.totals += sums[1:]
             other_ways.append(Cell(added, [sums[-1].cell, links[-1].product]))
+        if by_operation != links:
+            other_ways.append(self._total(by_operation))
         if shortcut := self._shortcuts.get(value):
             other_ways.append(shortcut)
         cell = self.derivatives[value] = self._total(links, *other_ways)
         sums.append(Total(cell, links))
+        return cell
 
     def carry(self, tangents: Tangents) -> None:
         """Forward mode."""
-        for node in self.snapshot.nodes:
-            if node.rule and node is not tangents.seed:
-                locals_ = self.locals_of(node).items()
-                links = [self._link(node, x, self.derivatives[x.value], y) for x, y in locals_]
-                cell = self.derivatives[node.value] = self._total(links)
-                cell.number = tangents.numbers[node]
-            elif node.role != "constant":
-                self.derivatives[node.value] = given(tangents.numbers[node])
+        found: dict[Value, Cell] = {}
+
+        def links(node: Node, locals_: Mapping[Node, Cell]) -> list[Link]:
+            return [self._link(node, x, found[x.value], local) for x, local in locals_.items()]
+
+        for plain in self.snapshot.by_operation.nodes:
+            node = self.snapshot.node_of.get(plain.value)
+            if plain.role == "constant":
+                continue
+            if node and (not node.rule or node is tangents.seed):
+                cell = given(tangents.numbers[node])
+            else:
+                is_gate = self._is_gate(node)
+                ways = [self._total(links(plain, self._inner_locals(plain)))] if is_gate else []
+                cell = self._total(links(node, self.locals_of(node)), *ways) if node else ways[0]
+            found[plain.value] = cell
+            if node:
+                self.derivatives[node.value], cell.number = cell, tangents.numbers[node]
 
     def update(self, update: Update) -> None:
         for value, move in update.moves.items():
@@ -294,7 +332,14 @@ class Pass:
 
 
 def slope(rule: Rule, position: int, *inputs: float) -> float:
-    return float(rule.partials(rule.forward(*inputs), *inputs)[position])
+    out = attempted(rule.forward, inputs)  # 1/x needs no ln x, so a learner gets it for x < 0 too
+    return float(rule.partials(out, *inputs)[position])
+
+
+def _any_of(ways: Sequence[Cell], number: float) -> Cell:
+    cell = step(either, ways, number)
+    cell.is_fixed = any(x.is_fixed for x in ways)  # the formula shows it: 1/3, for x/3
+    return cell
 
 
 def _user(cell: Cell, rule: Rule) -> Cell | None:
