@@ -64,6 +64,8 @@ class _Redo(Generic[Found]):
 class Honest(_Redo[Span]):
     """Spans. Where a wrong number sets two formulas apart, `way` picks the first or the last."""
 
+    may_look = True
+
     def __init__(
         self, sheet: Sheet, written: Work, key: Honest | None = None, way: int = 0
     ) -> None:
@@ -111,8 +113,15 @@ class Honest(_Redo[Span]):
         if not self.written.is_astray:
             least, most = self.key.used(cell)
             low, high = max(low, least), min(high, most)
-        ends = min(number, cell.number), max(number, cell.number)
+        shown = cell.number if self.may_look else number
+        ends = min(number, shown), max(number, shown)
         return spans.hull([(low, high), spans.widened(*ends, digits)])
+
+
+class Unaided(Honest):
+    """For a learner who goes on from their own numbers, and never from those on show."""
+
+    may_look = False
 
 
 class Habit(NamedTuple):
@@ -249,6 +258,7 @@ class Attempt:
     def __init__(self, sheet: Sheet, key: Honest) -> None:
         self.sheet, self.written = sheet, Work()
         self.honest = [Honest(sheet, self.written, key, way) for way in (0, -1)]
+        self.unaided = Unaided(sheet, self.written, key)
         self.exact = [Worked(sheet, self.written, habit) for habit in EXACT]
         self.rounded = [Worked(sheet, self.written, habit) for habit in ROUNDED]
 

@@ -67,6 +67,7 @@ class Marker:
         self.digits = (
             min(DIGITS, walk.convention.digits) if digits is None else chosen(digits).digits
         )
+        self._shown_digits = walk.convention.digits
         self.say, self._index = Words(walk.lang), Index()
         self._namings: list[Naming] = []
         edges = sum(len(x.inputs) for lap in walk.laps for x in lap.snapshot.by_operation.nodes)
@@ -241,16 +242,17 @@ class Marker:
     # For pages and homework
 
     @cached_property
-    def _all_shown(self) -> Attempt:
+    def all_shown(self) -> Attempt:
+        """The work of someone who takes each earlier number from the walkthrough."""
         attempt = self.attempt()
         for x in self.questions:
-            attempt.written[x.cell] = Written(spans.rounded(x.answer, self.digits + 1), True)
+            attempt.written[x.cell] = Written(spans.rounded(x.answer, self._shown_digits), True)
         return attempt
 
     def ranges(self, key: str, shown: bool = False) -> Ranges:
         """For one answer alone; or with the earlier answers `shown`, as in a quiz."""
         question = self.question(key)
-        cell, attempt = question.cell, self._all_shown if shown else self.attempt()
+        cell, attempt = question.cell, self.all_shown if shown else self.attempt()
         unseen, right = behind(cell, attempt.written), self.right(cell)
         within, found, lucky = set(unseen), [], []
         for mistake in self._suspects(unseen):

@@ -120,7 +120,12 @@ class Marking:
             # Cancellation can make that range wide. Their own earlier numbers narrow it again.
             is_near = isclose(number, cell.number, rel_tol=10.0 ** (1 - marker.digits))
             can_narrow = attempt.written and not attempt.written.is_astray
-            if is_near or not can_narrow or attempt.follows(cell, number):
+            ways = attempt.unaided, marker.all_shown.unaided
+            if (
+                is_near
+                or not can_narrow
+                or any(spans.holds(x.accepted(cell), number) for x in ways)
+            ):
                 return "right"
             return "wrong" if marker.fitting(attempt, cell, number) else "right"
         same = attempt.written.get(cell)  # A and Z of a layer without an activation
