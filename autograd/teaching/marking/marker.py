@@ -24,7 +24,7 @@ from stepgrad.autograd.teaching.marking.attempt import (
 )
 from stepgrad.autograd.teaching.marking.cells import Cell, behind
 from stepgrad.autograd.teaching.marking.feedback import Feedback, Place, Report, on_wrong_answer
-from stepgrad.autograd.teaching.marking.mistakes import Mistake, mistakes_in
+from stepgrad.autograd.teaching.marking.mistakes import Mistake, Slip, mistakes_in
 from stepgrad.autograd.teaching.marking.naming import Naming
 from stepgrad.autograd.teaching.marking.questions import DERIVATIVES, Grid, Index, Question
 from stepgrad.autograd.teaching.marking.spans import Span
@@ -219,10 +219,18 @@ class Marker:
         places: dict[str, list[Place]] = {}
         for mistake in mistakes:
             own = mistake.slips.get(question.cell)
-            for slip in [own] if own else mistake.slips.values():
+            for slip in [own] if own else self._felt(mistake, question.cell):
                 places.setdefault(mistake.name, []).append(self._place(slip.place))
         places |= {name: [] for name in more}
         return on_wrong_answer(question, self.text_of(question), places, self.digits, self.say)
+
+    def _felt(self, mistake: Mistake, cell: Cell) -> list[Slip]:
+        """Of a habit's slips, those that lead to `cell` in its own pass, forward or back."""
+        slips = list(mistake.slips.values())
+        if len(slips) == 1:
+            return slips
+        near = set(behind(cell, () if cell in self._values else self._values))
+        return [slip for slip in slips if slip.cell in near] or slips
 
     def _place(self, nodes: Sequence[Node]) -> Place:
         graph = nodes[-1].graph

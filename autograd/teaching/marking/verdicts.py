@@ -83,13 +83,16 @@ class Marking:
             question.kind in DERIVATIVES if self.formulas is None else question in self.formulas
         )
         symbol = marker.text_of(question)
+        is_refused = cells and (not allowed or question.cell in cells.values())
         try:
-            if cells and (not allowed or question.cell in cells.values()):
-                raise ValueError(self.say("mark_number_wanted"))
+            if is_refused:
+                raise ValueError("expected a number, not a formula")
             numbers = typed.readings(given, {name: x.number for name, x in cells.items()})
         except ValueError as error:
-            self.unreadable[key] = why = shorten(printable(error), 160)
-            text = self.say("mark_unreadable", symbol=symbol, why=why)
+            self.unreadable[key] = shorten(printable(error), 160)
+            text = self.say(
+                "mark_number_wanted" if is_refused else "mark_unreadable", symbol=symbol
+            )
             self.known[key] = Feedback(text, ("unreadable",), question.picture)
             return []
         is_hit = cells and spans.holds(marker.right(question.cell), numbers[0])
