@@ -8,7 +8,6 @@ const GLIDE = 180; // milliseconds
 class Camera {
   #chosen = null; // the reader's own scale, which lasts from step to step
   #glide = 0;
-  #pins = [];
 
   constructor(stage, map) {
     Object.assign(this, { stage, map });
@@ -49,13 +48,14 @@ class Camera {
     const placed = (about) => movedInto(movedInto(this.#sized(scale, about), grown(drawing.core, EDGE)), page);
     const still = placed(middle(this.view ?? page));
     const wanted = this.#wanted(still);
-    const first = holds(still, wanted) ? still : placed(middle(wanted));
+    const slack = Math.min(still.width - wanted.width, still.height - wanted.height) / 6;
+    const first = holds(still, grown(wanted, slack)) ? still : placed(middle(wanted));
     // With the subject in a corner, there may be room for pins that found none.
     const corners = [wanted.x, right(wanted) - first.width].flatMap((x) =>
       [wanted.y, bottom(wanted) - first.height].map((y) => ({ ...first, x, y })));
     let best = this.#pinned(first);
     for (const view of corners) {
-      if (best.left && best.left <= MOST_PINS) best = leastBy([best, this.#pinned(view)], (x) => x.left);
+      if (best.lost && best.lost <= MOST_PINS) best = leastBy([best, this.#pinned(view)], (x) => x.lost);
     }
     this.#look(best.view, glides, best.pins);
   }
@@ -101,21 +101,23 @@ class Camera {
     };
     glides &&= !matchMedia("(prefers-reduced-motion: reduce)").matches;
     frame();
-    for (const { element } of this.#pins) element.remove();
+    svg.querySelector(".pins")?.remove();
     for (const text of all(svg, ".cut")) text.classList.remove("cut");
     const isWhole = holds(grown(view, 1), grown(this.drawing.page, -TRIM));
-    this.#pins = pins.map((pin) => ({ place: pin.place, element: this.#pin(pin) }));
-    if (!isWhole) this.#hideCutTexts();
+    const layer = svg.appendChild(svgElement("g", { class: "pins", "aria-hidden": true }));
+    for (const pin of pins) this.#pin(layer, pin);
+    if (!isWhole) this.#hideCutTexts(pins);
     this.map.style.display = isWhole ? "none" : "";
     if (!isWhole) this.#drawMap();
   }
 
   // The far end of a long edge is shown as a copy, near where the edge leaves the view.
-  // `left` counts the nodes that stay out of sight.
+  // `lost` counts the nodes that stay out of sight, and a tenth for each pin that covers a weight.
   #pinned(view) {
     const { drawing } = this;
     const pins = [];
-    const nodes = [...new Set(this.subject.ranks.flat())];
+    const { nodes, passed } = this.subject;
+    const covered = (place) => passed.filter((x) => touches(drawing.box(x), place)).length;
     const missing = nodes.filter((x) => !holds(view, drawing.box(x)));
     const taken = nodes.filter((x) => !missing.includes(x)).map((x) => grown(drawing.box(x), 2));
     const shares = Array.from({ length: 41 }, (_, at) => at / 40);
@@ -131,28 +133,26 @@ class Camera {
           y: view.y + 2 + down * (view.height - card.height - 4),
         })));
       const free = places.filter((place) => !taken.some((box) => touches(box, place)));
-      const place = leastBy(free, (x) => gap(dot(middle(x)), exit));
+      const place = leastBy(free, (x) => gap(dot(middle(x)), exit) + covered(x) * view.width);
       if (!place) continue;
       taken.push(grown(place, 2));
       pins.push({ node, card, place, exit });
     }
-    return { view, pins, left: missing.length - pins.length };
+    return { view, pins, lost: missing.length - pins.length + pins.filter((x) => covered(x.place)).length / 10 };
   }
 
-  #pin({ node, card, place, exit }) {
-    const [pin, copy, from] = [svgElement("g", { class: "pin" }), node.cloneNode(true), movedInto(exit, place)];
+  #pin(layer, { node, card, place, exit }) {
+    const [copy, from] = [node.cloneNode(true), movedInto(exit, place)];
     copy.removeAttribute("tabindex");
     copy.setAttribute("transform", `translate(${place.x - card.x} ${place.y - card.y})`);
-    pin.setAttribute("aria-hidden", true);
-    pin.append(svgElement("line", { x1: from.x, y1: from.y, x2: exit.x, y2: exit.y }), svgElement("rect", { ...place, rx: 9 }), copy);
-    this.drawing.svg.append(pin);
-    return pin;
+    layer.prepend(svgElement("line", { x1: from.x, y1: from.y, x2: exit.x, y2: exit.y }));
+    layer.append(svgElement("rect", { ...place, rx: 9 }), copy);
   }
 
   // Half a number reads as another number.
-  #hideCutTexts() {
+  #hideCutTexts(pins) {
     const { drawing, view } = this;
-    const isCut = (box) => touches(view, box) && (!holds(view, box) || this.#pins.some((x) => touches(x.place, box)));
+    const isCut = (box) => touches(view, box) && (!holds(view, box) || pins.some((x) => touches(x.place, box)));
     for (const text of drawing.texts.filter((x) => isCut(drawing.box(x)))) text.classList.add("cut");
   }
 

@@ -1,6 +1,7 @@
 // One picture from Python. Steps only switch classes and digits, so nothing in it can move.
 
 const PART = ".node, .block";
+const FEW_EDGES = 8;
 const keysOf = (element) => element.dataset.key.split(" ");
 const changedBy = (step) => [...step.settles, ...Object.keys(step.partial), ...Object.keys(step.replaces)];
 
@@ -86,24 +87,29 @@ class Drawing {
     for (const element of this.find(this.steps[current].highlight)) element.classList.add("lit");
   }
 
-  // What a step is about, the most important first: the nodes whose numbers it changes or lights,
-  // the others that it lights, and the ends of its edges.
-  // `lines` leads from each end along its edge.
+  // What a step is about. `nodes` must be in sight, and `ranks` has them by importance: those whose
+  // numbers it changes or lights, the others that it lights, and the ends of its edges. `lines`
+  // leads from each end along its edge. The weights that are written on its edges are `passed`.
   subject(step) {
-    const nodesOf = (keys) => this.find(keys, `${PART}, .number`).map((x) => x.closest(PART) ?? x);
-    const lines = new Map();
-    for (const edge of this.find(step.highlight, ".edge")) {
+    const nodesOf = (keys, selector = `${PART}, .number`) => this.find(keys, selector).map((x) => x.closest(PART) ?? x);
+    const [lines, passed] = [new Map(), new Set()];
+    const edges = this.find(step.highlight, ".edge");
+    for (const edge of edges) {
       const path = edge.querySelector("path");
       const length = path.getTotalLength();
-      for (const along of [(share) => share, (share) => 1 - share]) {
-        const line = (share) => dot(path.getPointAtLength(along(share) * length));
+      const forwards = (share) => dot(path.getPointAtLength(share * length));
+      for (const line of [forwards, (share) => forwards(1 - share)]) {
         const end = line(0);
         lines.set(leastBy(this.parts, (x) => gap(this.box(x), end)), line);
       }
+      for (const point of edges.length > FEW_EDGES ? [] : [0.5, 0.6, 0.7, 0.8].map(forwards)) {
+        for (const part of this.parts) if (holds(this.box(part), point)) passed.add(part);
+      }
     }
     const changed = nodesOf(changedBy(step)).sort((a, b) => b.matches(PART) - a.matches(PART));
-    const litNumbers = this.find(step.highlight, ".number").map((x) => x.closest(PART) ?? x);
-    const ranks = [changed, litNumbers, nodesOf(step.highlight), [...lines.keys()]].filter((x) => x.length);
-    return { ranks: ranks.length ? ranks : [this.parts], lines };
+    const lit = [changed, nodesOf(step.highlight, ".number"), nodesOf(step.highlight)];
+    const nodes = [...new Set([...lit.flat(), ...lines.keys()])];
+    const ranks = [...lit, [...passed], [...lines.keys()]].filter((x) => x.length);
+    return { nodes, ranks: nodes.length ? ranks : [this.parts], lines, passed: [...passed] };
   }
 }

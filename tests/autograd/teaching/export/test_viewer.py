@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from sweep import example
+from sweep import SWEEP, example
 from walkthroughs import shared
 
 from stepgrad import Value, explain
@@ -124,6 +124,13 @@ def test_turning_the_phone_keeps_the_step_in_view(visit):
     page.set_viewport_size({"width": 844, "height": 390})
     page.wait_for_selector("[data-shape=beside]")
     assert step_number(page) == 8 and in_view(page, ".node.lit")
+
+
+def test_a_frame_that_starts_hidden_is_laid_out_when_shown(visit):
+    page = visit(f'<meta charset="utf-8"><main hidden>{example("2-2-2")._repr_html_()}</main>')
+    page.evaluate("document.querySelector('main').hidden = false")
+    page.frames[1].wait_for_selector("[data-shape=stacked], [data-shape=beside]")
+    assert page.frames[1].evaluate(SWEEP, {"least": 12})["faults"] == []
 
 
 def test_without_scripts_it_says_so_and_shows_every_step(browser):
