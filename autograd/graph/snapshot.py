@@ -145,7 +145,8 @@ class Snapshot:
         self, output: Value, fold: bool | None = None, named: bool = True, out: str = "out"
     ) -> None:
         if not isinstance(output, Value):
-            raise TypeError(f"expected one Value, such as a loss, not {type(output).__name__}")
+            kind = type(output).__name__.replace("Value", "another engine's Value")
+            raise TypeError(f"expected one Value, such as a loss, not {kind}")
         order = topological_order(output)
         self.textbook = Rewriting(order if named else [])
         order = self.textbook.order or order

@@ -147,6 +147,14 @@ def transformer(it):
     assert [logit.data for logit in whole[2]] == [logit.data for logit in start[2]]  # no peeking
 
 
+def build_an_engine(it):
+    stages = it.no_backward, it.overwritten, it.out_of_order, it.reversed_operands
+    assert [x.kind for (x,) in stages] == ["no gradient", "overwrite", "order", "forward"]
+    assert "out = x + x" in it.overwritten[0].program and "a + a" in it.out_of_order[0].program
+    assert it.in_order == it.mended == ()
+    assert it.weight.grad == approx(2 / math.cosh(0.5) ** 2)
+
+
 # Each lesson's claims, and a slip in its solution that the exercise must notice.
 COURSE = {
     1: (chain_rule, "(-2 + 1)", "-2"),
@@ -161,8 +169,9 @@ COURSE = {
     10: (write_an_operation, "-x", "x"),
     11: (second_derivatives, "/ second", "* second"),
     12: (transformer, "/ temperature", "* temperature"),
+    13: (build_an_engine, "(n - 1)", "n"),
 }
-LONG = {6, 8, 9, 12}
+LONG = {6, 8, 9, 12, 13}
 SEEDED = [n for n, path in LESSONS.items() if "\nSEED = 0" in path.read_text("utf-8")]
 
 

@@ -8,12 +8,14 @@ from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame, Layout, Scene
 from stepgrad.autograd.drawing.views.columns import MAX_COLUMNS, MAX_NEURONS, columns_of
 from stepgrad.autograd.drawing.views.fitting import Room, check_fit, fitted
+from stepgrad.autograd.drawing.views.foreign_view import draw_foreign
 from stepgrad.autograd.drawing.views.highlight import Highlight, highlighted
 from stepgrad.autograd.drawing.views.layer_view import draw_layers
 from stepgrad.autograd.drawing.views.neuron_view import draw_neurons, lists_weights
 from stepgrad.autograd.drawing.views.op_view import draw_ops
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge
+from stepgrad.autograd.graph.foreign import is_node
 from stepgrad.autograd.graph.named import by_name
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import FOLD_ABOVE, Node, Snapshot
@@ -58,6 +60,13 @@ def draw(
     options = Options(view, lang, numbers, abridges=detail is None)
     check_detail(detail)
     check_fit(room, style)
+    if not isinstance(value, Value | Snapshot) and is_node(value):
+        if detail not in (None, "op") or style == "circuit" or (sample, layer) != (None, None):
+            raise ValueError(
+                "the graph of another engine is drawn whole, with a card for each node"
+            )
+        with following(chosen(digits, notation)):
+            return draw_foreign(value, options, highlight, room)
     if isinstance(value, Value) and (size := len(topological_order(value))) > MAX_GRAPH:
         raise TooLarge(
             f"too large to draw: it has {size:,} nodes, and the limit is {MAX_GRAPH:,}; "

@@ -33,14 +33,14 @@ def draw_ops(nodes: Sequence[Node], options: Options) -> Scene:
     shown = set(nodes)
     if (count := sum(x in shown for node in nodes for x in node.inputs)) > MAX_EDGES:
         raise TooLarge(f"it has {count:,} edges, and the limit is {MAX_EDGES:,}")
-    return _OpView(nodes, options).scene
+    return OpView(nodes, options).scene
 
 
-class _OpView:
-    def __init__(self, nodes: Sequence[Node], options: Options) -> None:
+class OpView:
+    def __init__(self, nodes: Sequence[Node], options: Options, faces: Cards | None = None) -> None:
         self.nodes, self.options, self.scene = nodes, options, Scene()
         self.down, self.is_circuit = options.layout.down, options.layout.style == "circuit"
-        self.faces = (Gates if self.is_circuit else Cards)(nodes, options)
+        self.faces = faces or (Gates if self.is_circuit else Cards)(nodes, options)
         shown = set(nodes)
         self.into = {node: [e for e in node.edges if e.source in shown] for node in nodes}
         self.edges = [edge for edges in self.into.values() for edge in edges]

@@ -11,7 +11,7 @@ from stepgrad.cli.translation import language_of, translated
 
 COMMANDS = {
     "explain": "show the value, gradients and steps of a formula",
-    "check": "test derivative rules against numerical derivatives",
+    "check": "test derivative rules, an engine of your own, or a folder of engines",
     "train": "train a network on a CSV file",
     "predict": "apply a saved network to a CSV file",
 }

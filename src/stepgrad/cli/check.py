@@ -1,4 +1,4 @@
-"""`stepgrad check`: test the operations that a file defines, or the built-in ones."""
+"""`stepgrad check`: test the operations that a file defines, or the built-in ones, or engines."""
 
 import json
 import runpy
@@ -15,16 +15,21 @@ from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
 from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.notation.numbers import spelled_out
 from stepgrad.autograd.rule import Rule
-from stepgrad.cli import Parser
+from stepgrad.cli import Parser, check_engines
 
 
 def main(argv: list[str]) -> int:
     parser = Parser("check")
-    parser.add_argument("file", nargs="?", type=Path, help="Python file to run; it calls define_op")
+    parser.add_argument(
+        "file", nargs="?", type=Path, help="a file of rules or an engine, or a folder"
+    )
     parser.add_argument("--seed", type=int, default=0, help="another seed tries other points")
-    parser.add_argument("--plots", type=Path, metavar="FOLDER", help="plot each wrong rule here")
+    parser.add_argument("--plots", type=Path, metavar="FOLDER", help="draw each mistake here")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    check_engines.add_options(parser)
     options = parser.parse_args(argv)
+    if check_engines.is_for_engines(options):
+        return check_engines.main(options)
 
     with redirect_stdout(sys.stderr):  # what the file prints is no part of the verdict
         rules, results = _load(options.file) if options.file else (list(BUILT_IN.values()), [])
@@ -56,7 +61,7 @@ def _load(path: Path) -> tuple[list[Rule], list[dict[str, Any]]]:
             sys.path.remove(str(path.resolve().parent))
     rules = list(defined.values())
     if not rules and not failures:
-        raise ValueError(f"{path} defines no operation; call stepgrad.define_op at its top level")
+        raise ValueError(f"{path} defines no operation with define_op, and no engine's class")
     return rules, failures
 
 

@@ -68,7 +68,7 @@ def main(argv: list[str]) -> int:
     commas = "," in marks or any("," in "".join(cells) for _, cells in columns)
     mark = table.mark or ("," if commas and table.separator == ";" else ".")
     columns += _answers(preprocessing.target, outputs, options.probabilities, mark)
-    text = _as_csv(columns, ";" if mark == "," else ",")
+    text = as_csv(columns, ";" if mark == "," else ",")
     if options.output:
         # Excel needs the byte-order mark to read anything but ASCII as UTF-8.
         write_atomically(options.output, text.encode("ascii" if text.isascii() else "utf-8-sig"))
@@ -124,7 +124,7 @@ def _answers(target: Column, outputs: Array, probabilities: bool, mark: str) -> 
     return columns
 
 
-def _as_csv(columns: Columns, separator: str) -> str:
+def as_csv(columns: Columns, separator: str) -> str:
     text, as_text = io.StringIO(), cache(_as_text)
     cells = (map(as_text, (heading, *column)) for heading, column in columns)
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows(zip(*cells, strict=True))
