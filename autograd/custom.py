@@ -211,6 +211,8 @@ def _checked_partials(name: str, partials: Callable[..., Any]) -> Callable[..., 
 
 def _number(result: Any, inputs: tuple[Any, ...], source: str) -> Any:
     """What a user's function returned, as a float; or as a Value, if Values went in."""
+    if type(result) is float:
+        return result
     if isinstance(result, Value):
         if any(isinstance(x, Value) for x in inputs):
             return result

@@ -39,18 +39,20 @@ class Claim:
 
     def curves(self, point: Point) -> tuple[Curve, Curve]:
         """The function and the derivative as this input moves and the others stay."""
+        f, slope = self.function, self.derivative
+        if self.tied is not None:
+
+            def moved(x: float) -> Point:
+                return tuple(
+                    x if i in (self.position, self.tied) else y for i, y in enumerate(point)
+                )
+
+            return lambda x: attempt(f, moved(x)), lambda x: attempt(slope, moved(x))
         before, after = point[: self.position], point[self.position + 1 :]
-
-        def along(field: Field) -> Curve:
-            def both(x: float) -> float:
-                moved = (self.position, self.tied)
-                return attempt(field, tuple(x if i in moved else y for i, y in enumerate(point)))
-
-            if self.tied is not None:
-                return both
-            return lambda x: attempt(field, (*before, float(x), *after))
-
-        return along(self.function), along(self.derivative)
+        return (
+            lambda x: attempt(f, (*before, float(x), *after)),
+            lambda x: attempt(slope, (*before, float(x), *after)),
+        )
 
     def test(self, point: Point) -> Sample:
         function, derivative = self.curves(point)

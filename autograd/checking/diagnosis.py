@@ -37,7 +37,10 @@ def diagnose(failure: Sample, samples: Sequence[Sample], rule: Rule, names: Sequ
     # A formula that has no value in places is one mistake, and one that is wrong is another.
     wrong = [s for s in wrong if isfinite(s.claimed) == isfinite(failure.claimed)]
     right = [s for s in samples if s.verdict in (Verdict.AGREES, Verdict.FLAT)]
-    where = region([s.point for s in wrong], [s.point for s in right], names) if right else ""
+    in_places = _in_places(wrong, right)
+    is_everywhere = isfinite(failure.claimed) and len(wrong) > EVIDENCE and not in_places
+    places = [s.point for s in wrong], [s.point for s in right]
+    where = region(*places, names) if right and not is_everywhere else ""
     if not isfinite(failure.claimed):
         return (
             f"undefined partial: it fails {where or 'everywhere'} (there, the formula has no "
@@ -54,13 +57,13 @@ def diagnose(failure: Sample, samples: Sequence[Sample], rule: Rule, names: Sequ
     sloped = [s for s in right if s.verdict is Verdict.AGREES]
     if not _in_places(wrong, sloped) and (everywhere := explain(right)):
         return everywhere
-    if not _in_places(wrong, right):
+    if not in_places:
         return explain([]) or "none of the usual ones; derive the formula again, step by step"
     is_half = where.endswith(" 0") and "about" not in where
     may_drift = sloped and not is_half and not _forks(_witnesses(wrong), sloped, rule, names)
     if may_drift and sets_in_gradually(wrong, sloped):
         pen = repairs.of_the_pen((some := _witnesses(wrong))[0], rule, names)
-        return _fitting(pen, some, _witnesses(right)) or (
+        return "".join(_fitting(pen, some, _witnesses(right))) or (
             f"close but not exact: the error grows gradually, and shows {where}; look for an "
             "approximation, or a small constant that the forward and the partials do not share"
         )
@@ -84,19 +87,28 @@ def diagnose_point(failure: Sample, others: dict[str, Sample]) -> str:
 
 
 def _explanation(wrong: list[Sample], right: list[Sample], rule: Rule, names: Sequence[str]) -> str:
-    """The likeliest mistakes that fit. A list is tried only if those before it explain nothing."""
+    """The likeliest mistakes that fit."""
     case = wrong[0], rule, names
     if not any(s.claimed for s in wrong):
-        swapped = _fitting(repairs.mix_ups(*case), wrong, right) if not right else ""
+        swapped = "".join(_fitting(repairs.mix_ups(*case), wrong, right)) if not right else ""
         left_out = "derivative left out: the rule gives 0, but the result depends on this input"
         is_branch = any(s.claimed for s in right)
         return swapped or ("" if is_branch else left_out)
-    usual = chain(repairs.by_a_constant(wrong), repairs.of_calculus(*case), repairs.mix_ups(*case))
-    return (
-        _fitting(usual, wrong, right, most=2)
-        or _fitting(repairs.of_the_pen(*case), wrong, right)
-        or _fitting(repairs.lookalikes(*case), wrong, right)
-    )
+
+    def fitting(*kinds: Iterable[repairs.Repair], most: int = 1) -> list[str]:
+        return _fitting(chain(*kinds), wrong, right, most)
+
+    plain, step = fitting(repairs.by_a_constant(wrong)), fitting(repairs.of_calculus(*case))
+    mixed = fitting(repairs.mix_ups(*case), most=2)
+    # A slip of the pen can give the very numbers that a slip of calculus does.
+    pen = [] if plain or mixed else fitting(repairs.of_the_pen(*case))
+    found = plain + step + mixed + pen
+    if not found:
+        found = fitting(repairs.lookalikes(*case, varies=len({s.claimed for s in wrong}) > 1))
+    by_kind: dict[str, str] = {}
+    for said in found:
+        by_kind.setdefault(said.partition(":")[0], said)
+    return "; or ".join(list(by_kind.values())[:2])
 
 
 def _witnesses(samples: list[Sample]) -> list[Sample]:
@@ -108,7 +120,7 @@ def _witnesses(samples: list[Sample]) -> list[Sample]:
 
 def _fitting(
     candidates: Iterable[repairs.Repair], wrong: list[Sample], right: list[Sample], most: int = 1
-) -> str:
+) -> list[str]:
     """The mistakes whose undoing mends the wrong samples and spoils none of the right ones."""
 
     def fits(repaired: Field, s: Sample) -> bool:
@@ -133,7 +145,7 @@ def _fitting(
             by_kind.setdefault(said.partition(":")[0], said)
             if len(by_kind) == most:
                 break
-    return "; or ".join(by_kind.values())
+    return list(by_kind.values())
 
 
 def _forks(wrong: list[Sample], right: list[Sample], rule: Rule, names: Sequence[str]) -> bool:

@@ -55,7 +55,7 @@ class Layer:
             grads = self.replacing(changed or {}).call(self.backward, upstream[()])
         return list(grads) if isinstance(grads, (tuple, list)) else [grads]
 
-    def nudged(self, position: int, index: Index, step: float) -> Array:
+    def nudged(self, position: int, index: Any, step: Array | float) -> Array:
         moved = np.array(self.inputs[position], float)
         moved[index] += step
         try:
@@ -92,6 +92,22 @@ class Probe:
         """What each output contributes to this entry of the gradient."""
         above, below = (self.layer.nudged(position, index, h) for h in (step, -step))
         return np.asarray(self.upstream * (above - below) / (2 * step))
+
+    def suspect(self, position: int, claimed: Array, rng: np.random.Generator) -> int:
+        """An entry that is wrong, if any is: nudge half of them at once, and halve again."""
+        x = np.asarray(self.layer.inputs[position])
+        steps = rng.normal(size=x.size) * (abs(x).mean() or 1) * STEPS[self.single]
+
+        def gap(part: Array) -> float:
+            at = np.unravel_index(part, x.shape)
+            above, below = (self.layer.nudged(position, at, h) for h in (steps[part], -steps[part]))
+            change = np.sum(self.upstream * (above - below)) / 2
+            return float(abs(change - claimed[at] @ steps[part]))
+
+        part = np.arange(x.size)
+        while len(part) > 1:
+            part = max(np.array_split(part, 2), key=gap)
+        return int(part[0])
 
     def entries(self, position: int, claimed: Array, indices: Sequence[Index]) -> list[Entry]:
         x = np.asarray(self.layer.inputs[position])

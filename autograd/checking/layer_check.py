@@ -21,7 +21,6 @@ from stepgrad.autograd.checking.numerical import Verdict
 from stepgrad.autograd.checking.rule_check import Report
 
 ENTRIES = 48  # of each gradient, on each set of arrays
-GENERATED = 2  # sets of arrays, after the given one
 
 
 def check_backward(
@@ -103,18 +102,21 @@ def _probe(layer: Layer, rng: np.random.Generator) -> Probe:
 def _probes(given: Layer, checked: Sequence[int], rng: np.random.Generator) -> Iterator[Probe]:
     """The given arrays, then others like them: a bias of zeros or a scale of ones hides a lot."""
     yield _probe(given, rng)
-    for _ in range(GENERATED):
+    # A loss may clip its probabilities, and its backward need not know what to do outside them.
+    is_loss = not given.output().ndim or len(checked) < len(given.inputs)
+    for keep_signs in (True, is_loss):
         try:
-            probe = _probe(given.replacing({i: _like(given.inputs[i], rng) for i in checked}), rng)
+            like = {i: _like(given.inputs[i], keep_signs, rng) for i in checked}
+            probe = _probe(given.replacing(like), rng)
         except (ArithmeticError, ValueError, AssertionError):  # outside its domain
             continue
         if np.isfinite(probe.out).all():
             yield probe
 
 
-def _like(x: Array, rng: np.random.Generator) -> Any:
-    """Random numbers of the size of `x`. Probabilities and variances stay what they are."""
-    if x.any() and x.min() >= 0:
+def _like(x: Array, keep_signs: bool, rng: np.random.Generator) -> Any:
+    """Random numbers of the size of `x`. Probabilities and variances can stay what they are."""
+    if keep_signs and x.any() and x.min() >= 0:
         return x * rng.uniform(0.5, 0.98, x.shape)
     return np.asarray(rng.normal(size=x.shape) * (np.sqrt(np.mean(x**2)) or 0.5))[()]
 
@@ -136,7 +138,9 @@ def _gradients(probe: Probe, names: Sequence[str]) -> list[Any]:
         raise _mismatch(f"backward fails: {error}", mistake) from error
     if len(grads) != len(inputs):
         real = [i for i, x in enumerate(inputs) if np.asarray(x).dtype.kind == "f" and np.ndim(x)]
-        places = real if len(real) == len(grads) else [0] if len(grads) == 1 else []
+        if len(grads) == 1:
+            real = [*(i for i in real if np.shape(inputs[i]) == np.shape(grads[0])), *real, 0][:1]
+        places = real if len(real) == len(grads) else []
         if not places:
             raise _mismatch(
                 f"backward returns {len(grads)} gradients for {', '.join(names)}",
@@ -166,12 +170,8 @@ def _checked(
         found = f"the gradient of {names[at]} has shape {claimed.shape}, not {shape}"
         raise _mismatch(found, diagnose_shape(probe, at, grads, names), position=at)
     chosen = rng.choice(claimed.size, min(claimed.size, ENTRIES), replace=False).tolist()
-    # Few entries of a sparse gradient are not 0, and the corners are where indices go astray.
-    chosen += [
-        *np.argsort(np.nan_to_num(-abs(claimed), nan=-np.inf), None)[:8],
-        0,
-        claimed.size - 1,
-    ]
+    if claimed.size > ENTRIES:  # a sample would miss the few entries that a sparse gradient has
+        chosen += [probe.suspect(at, claimed, rng), *np.argsort(abs(claimed), None)[-8:]]
     indices = [tuple(map(int, np.unravel_index(i, shape))) for i in sorted(set(chosen))]
     entries = probe.entries(at, claimed, indices)
     wrong = [entry for entry in entries if entry.verdict is Verdict.WRONG]

@@ -156,7 +156,7 @@ def _repairs(
         if not isinstance(x, np.ndarray):
             continue
         changes = {f"kernel flipped: backward needs {names[i]} turned by 180°": _turned(x)}
-        if x.shape == probe.out.shape:
+        if i == position and x.shape == probe.out.shape:
             changes[f"input used for output: backward needs the output for {names[i]}"] = probe.out
         for words, new in changes.items():
             with suppress(Exception):

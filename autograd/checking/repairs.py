@@ -130,7 +130,7 @@ def _at_each_point(failure: Sample, ways: Callable[[Point], Iterable[Edit]]) -> 
         yield partial(worded, way), partial(repaired, key)
 
 
-def lookalikes(failure: Sample, rule: Rule, names: Sequence[str]) -> Iterator[Repair]:
+def lookalikes(failure: Sample, rule: Rule, names: Sequence[str], varies: bool) -> Iterator[Repair]:
     """What the claim is, or is out by, when no one step or edit explains it."""
     claimed, at = failure.claim.derivative, failure.claim.position
 
@@ -149,7 +149,7 @@ def lookalikes(failure: Sample, rule: Rule, names: Sequence[str]) -> Iterator[Re
     def of_input(j: int) -> Field:
         return lambda point: point[j]
 
-    for name in _LOOKALIKES:
+    for name in _LOOKALIKES if varies else ():  # a constant looks like many things
         yield f"wrong formula: this is the derivative of {name}", as_for(BUILT_IN[name])
     yield "not differentiated: the rule gives the result itself", if_it_is(failure.claim.function)
     yield (
@@ -157,7 +157,7 @@ def lookalikes(failure: Sample, rule: Rule, names: Sequence[str]) -> Iterator[Re
         lambda p: claimed((*p[:at], -p[at], *p[at + 1 :])),
     )
     factors = {name: of_input(j) for j, name in enumerate(names)} | {"out": failure.claim.function}
-    for name, factor in factors.items():
+    for name, factor in factors.items() if varies else ():
         yield f"missing factor: the derivative is {name} times the rule's", scaled(factor, 1)
         yield f"extra factor: the rule gives {name} times the derivative", scaled(factor, -1)
 

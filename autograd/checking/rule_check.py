@@ -273,7 +273,10 @@ class _Check:
             points += [p for p in zeros[-12:] if is_smooth(first.curves(p)[0], p[i])]
             for j in positions:
                 claim = Claim(partial(inside, first), partial(entry, i, j), j, order=2, of=i)
-                known = [point for point in points if attempt(claim.derivative, point) != inf]
+                found = {point: attempt(claim.derivative, point) for point in points}
+                if sum(map(isfinite, found.values())) < len(found) / 2:
+                    continue  # it is not written for Values
+                known = [point for point in found if found[point] != inf]
                 if error := self._sweep(claim, known):
                     return error
         return None

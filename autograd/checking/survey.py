@@ -18,7 +18,7 @@ Bounds = list[tuple[float, float, Point]]  # for each input: low, high, and a la
 
 
 def ordinary(point: Point) -> bool:
-    return all(0.05 < abs(x) < 4 for x in point)
+    return min(map(abs, point)) > 0.05 and max(map(abs, point)) < 4
 
 
 def scattered(claim: Claim, bounds: Bounds, rng: Random) -> list[Point]:

@@ -75,6 +75,23 @@ def test_a_gradient_that_is_zero_everywhere_passes():
     assert check_backward(forward, backward, (4, 2), (2,)).skipped == 0
 
 
+def test_one_wrong_entry_among_thousands_is_found():
+    def backward(dout, x):
+        dout[37, 11] = 0
+        return dout
+
+    assert failure(np.positive, backward, (60, 50)).index == (37, 11)
+
+
+def test_an_example_of_ones_does_not_hide_the_other_side_of_a_relu():
+    failure(relu, lambda dout, x: dout, np.ones((2, 3)))
+
+
+def test_a_single_gradient_goes_to_the_array_of_its_shape():
+    report = check_backward(lambda x, w: x @ w, lambda dout, x, w: x.T @ dout, (3, 2), (2, 4))
+    assert report.notes == ("x takes no gradient",)
+
+
 def test_the_failure_says_where_and_can_be_pickled():
     error = failure(np.square, lambda dout, x: -2 * x * dout, np.array([0.0, 3.0]))
     assert (error.position, error.index, error.mistake) == (0, (1,), "sign flipped")

@@ -100,6 +100,18 @@ def test_no_branch_is_blamed_where_there_is_none(name):
     assert "branch" not in failure(*WRONG[name][:2]).mistake
 
 
+def test_a_constant_is_not_taken_for_another_functions_derivative():
+    mistake = failure(lambda x: max(x, 0), lambda out, x: 1).mistake
+    assert mistake == "one branch is wrong: it fails for x < 0"
+
+
+def test_partials_that_compare_with_out_pass_at_first_order():
+    def partials(out, *xs):
+        return [(x == out) / sum(y == out for y in xs) for x in xs]
+
+    assert check_rule(define_op("f", lambda *xs: max(xs), partials)).judged > 99
+
+
 def test_reading_a_formula_leaves_the_users_module_alone():
     failure(*WRONG["sigmoid_twice"][:2])
     assert WRONG["sigmoid_twice"][0].__globals__["math"] is math
