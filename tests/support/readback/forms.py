@@ -143,7 +143,20 @@ def _saved(reader, ending, sheet=None):
 
 
 def _slides(walk, folder):
-    return [line for file in walk.save(folder / "slide.svg") for line in read_page(file)]
+    """A step's next slide may repeat its text beside another close-up, or finish an equation."""
+    lines, before = [], []
+    for file in walk.save(folder / "slide.svg"):
+        found = read_page(file)
+        goes_on = re.search(r" \([2-9]/\d+\) -->", file.read_text("utf-8"))
+        if goes_on and found == before:
+            continue
+        before = list(found)
+        if goes_on and found:
+            left, _, sides = found[0].partition("=")
+            if left == lines[-1].partition("=")[0]:
+                found[0] = f"{lines.pop()} ={sides}"
+        lines += found
+    return lines
 
 
 def _pdf_handout(walk, folder):
