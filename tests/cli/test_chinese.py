@@ -11,7 +11,7 @@ from pictures import X, Y, two_two_two
 import stepgrad
 from stepgrad import Value, draw, explain, nn, paths
 from stepgrad.cli import main
-from stepgrad.cli.translation import chinese, translated
+from stepgrad.translation import chinese, translated
 
 HAN = "[一-鿿]"
 CODE = """stepgrad sin cos tanh relu sigmoid exp log softmax where sqrt abs pow truediv draw sample

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # While a picture is drawn: the widths that it has taken so far, and the least that each may be.
 _widths: ContextVar[tuple[list[float], Sequence[float]] | None] = ContextVar("widths", default=None)
+_room_to_spare: ContextVar[bool] = ContextVar("room_to_spare", default=False)
 
 
 def steady(width: float) -> float:
@@ -22,6 +23,22 @@ def steady(width: float) -> float:
         width = max([width, *least[len(taken) : len(taken) + 1]])
         taken.append(width)
     return width
+
+
+def spared(least: str) -> str:
+    """The text that a number's slot must have room for."""
+    return "-0.00000" if _room_to_spare.get() else least
+
+
+def drawn_for_change(
+    draw: Callable[[], Picture], least: Sequence[float]
+) -> tuple[Picture, list[float]]:
+    """With room for numbers yet to come. Give its widths back as `least`, and none will shrink."""
+    token = _room_to_spare.set(True)
+    try:
+        return _measured(draw, least)
+    finally:
+        _room_to_spare.reset(token)
 
 
 def drawn_alike(

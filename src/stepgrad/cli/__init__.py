@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import NoReturn
 
 from stepgrad.autograd.machinery.streams import print_in_utf8
-from stepgrad.cli.translation import language_of, translated
+from stepgrad.cli.translation import language_of
+from stepgrad.translation import translated
 
 COMMANDS = {
     "explain": "show the value, gradients and steps of a formula",

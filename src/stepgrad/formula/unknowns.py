@@ -35,6 +35,14 @@ def without_numbers(text: str) -> Unknowns | None:
     return Unknowns(lifted(reader.last), name, reader.unknowns, results, written)
 
 
+def unknown_names(text: str) -> list[str]:
+    """The variables that need a number, in the order of their first use."""
+    reader = _UnknownsReader()
+    if len(text) <= MAX_LENGTH:
+        reader.run(text)
+    return list(reader.unknowns)
+
+
 class _UnknownsReader(Reader):
     def __init__(self) -> None:
         super().__init__()

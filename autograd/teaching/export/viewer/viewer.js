@@ -1,6 +1,7 @@
 // mount(element, data, options) fills an element that has a height, and returns a Viewer.
 //
 //   options  step: the index to open at; keys: where to listen for keys (the element);
+//            screen: the element whose size sets the smallest type (the viewer's own);
 //            quiz: a function like the one in quiz.js, to use in its place
 //   viewer   load(data), go(index), next(), back(), destroy(), index, data
 //   events   "step" on the element, whenever a step is shown
@@ -47,9 +48,9 @@ class Viewer {
   #ended = new AbortController();
   #resizes = new ResizeObserver(() => this.#resized());
 
-  constructor(element, data, { step = 0, keys = element, quiz: makeQuiz = quiz }) {
+  constructor(element, data, { step = 0, keys = element, screen = element, quiz: makeQuiz = quiz }) {
     element.innerHTML = `<div class="stepgrad viewer" tabindex="-1">${SKELETON}</div>`;
-    Object.assign(this, { root: element.firstChild, index: step, data });
+    Object.assign(this, { root: element.firstChild, index: step, data, screen });
     this.footer = this.#part("footer");
     this.panel = new Panel(this.#part("step"));
     this.camera = new Camera(this.#part("stage"), this.#part("map"));
@@ -108,7 +109,7 @@ class Viewer {
     const isUpright = width < 640 || width < height;
     this.size = `${width} ${height}`;
     this.em = clamp(14, isUpright ? Math.min(width / 45, 20) : Math.min(width / 80, height / 45), 48);
-    this.least = width >= 1200 && height >= 560 ? 14 : 12;
+    this.least = this.screen.clientWidth >= 1200 && this.screen.clientHeight >= 560 ? 14 : 12;
     root.style.fontSize = `${this.em}px`;
     root.classList.toggle("narrow", width < 640);
     const shapes = isUpright ? ["upright"] : height < 560 ? ["beside"] : ["beside", "stacked"];

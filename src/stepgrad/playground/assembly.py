@@ -1,0 +1,68 @@
+"""The page as one string, with its opening example already worked out."""
+
+import json
+import tomllib
+from collections.abc import Sequence
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from stepgrad.autograd.teaching.export.viewer import viewer_script, viewer_style
+from stepgrad.formula import split_values
+from stepgrad.playground.answers import answer
+
+# The files of `page/`, in this order: each is named for one of these, as in formula-plot.js.
+PARTS = ("frame", "walk", "formula", "network", "practice", "share")
+
+
+def opening(formula: str = "", values: Sequence[str] = (), lang: str = "") -> dict[str, Any]:
+    """What the page shows before its backend is ready. With no `lang`, it takes the browser's."""
+    if formula:
+        state = {
+            "text": formula.strip(),
+            "values": ";".join(f"{x}={y}" for x, y in split_values(values)),
+        }
+    else:
+        state = examples()[0]["state"]
+    replies = {}
+    for each in [lang] if lang else ["en", "zh"]:
+        request = {"ask": "formula", "lang": each, **state}
+        reply = replies[each] = json.loads(answer(json.dumps(request)))
+        if "error" in reply:
+            raise ValueError(reply["error"]["message"])
+    return {"state": state, "lang": lang, "replies": replies}
+
+
+def examples() -> list[dict[str, Any]]:
+    listed = tomllib.loads(files(__package__).joinpath("examples.toml").read_text("utf-8"))
+    return list(listed["example"])
+
+
+def words() -> dict[str, dict[str, str]]:
+    """The page's phrases in each language."""
+    tables = [tomllib.loads(text) for text in _parts("toml")]
+    return {lang: {x: y for t in tables for x, y in t[lang].items()} for lang in ("en", "zh")}
+
+
+def page(backend_script: str, opening: dict[str, Any]) -> str:
+    """`backend_script` is JavaScript that defines `backend`. It comes last, so however large it is,
+    the opening example is on screen before it has been read."""
+    data = {"opening": opening, "words": words(), "examples": examples()}
+    front = "\n".join(_parts("js"))
+    (frame,) = _parts("html")
+    return Template(frame).substitute(
+        style=viewer_style() + "".join(_parts("css")),
+        data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
+        script=f'{viewer_script()}(() => {{\n"use strict";\n{front}\nstart();\n}})();\n',
+        backend=backend_script,
+    )
+
+
+def _parts(ending: str) -> list[str]:
+    found = sorted(files(__package__).joinpath("page").iterdir(), key=lambda x: x.name)
+    return [
+        file.read_text("utf-8")
+        for part in PARTS
+        for file in found
+        if file.name.startswith(part) and file.name.endswith(f".{ending}")
+    ]

@@ -1,0 +1,103 @@
+// The Formula tab.
+
+const BLANK_FORMULA = { text: "", values: "", data: "", focus: "", how: "", tool: "nudge", nudge: "", rate: "0.1", updates: "0", step: "" };
+
+addTab("formula", {
+  defaults: { ...BLANK_FORMULA, ...DATA.opening.state },
+  mount(element, state) {
+    let last = null; // the newest reply that has variables
+    let reaches = {}; // of the sliders, which keep them while they move
+
+    function change(changes, options) {
+      state.set(changes, options);
+      update();
+    }
+
+    // The variable stays where its gradient steps have taken it, and the trail is rubbed out.
+    function settle() {
+      const moved = state.updates !== "0" && last?.variables.find((x) => x.now);
+      return { updates: 0, values: moved ? valuesText(valuesOf(state.values).set(moved.name, moved.now)) : state.values };
+    }
+
+    function setValue(name, text) {
+      change({ updates: 0, focus: name, values: valuesText(valuesOf(settle().values).set(name, text)) });
+    }
+
+    function slid(name, text) {
+      setField(variables.row(name).field, text);
+      setValue(name, text);
+    }
+
+    const box = formulaBox((text) => change({ ...settle(), text }));
+    const fault = h("p", { class: "message", role: "alert", hidden: true });
+    const variables = variableList({
+      typed: (name, text) => (delete reaches[name], setValue(name, text)),
+      slid,
+      chosen: (name) => name === (state.focus || last.focus) || change({ ...settle(), focus: name, nudge: "" }),
+    });
+    const tools = formulaTools(state, {
+      change,
+      settle,
+      drag(share) {
+        const { slider } = variables.row(last.focus);
+        slider.value = (2 * share - 1) * slider.max;
+        slid(last.focus, slider.value);
+      },
+    });
+    const examples = h("select", {
+      class: "examples",
+      label: "examples",
+      onchange() {
+        state.set({ ...BLANK_FORMULA, ...DATA.examples[examples.value].state }, { remember: true });
+        show();
+      },
+    });
+    const how = h("select", { label: "how", onchange: () => change({ how: how.value, step: "" }, { remember: true }) },
+      ["", "op", "named", "forward"].map((value) => h("option", { value, say: `how_${value}` })));
+    const stage = h("div");
+    // With no step in the address it shows the last, where every number is in place.
+    const walk = new Walk(stage, { onStep: (index) => state.set({ step: index + 1 }), onResize: () => update() });
+    element.append(h("div", { class: "bar" }, box.element, examples, how, fault), h("aside", {}, variables.element, tools.element), stage);
+
+    const subject = () => ({ ask: "formula", ...state });
+    const graphOf = ({ text, data, how, focus }) => [lang, text, data, how, how === "forward" && focus].join("\n");
+    const update = newest(() => ({ ...subject(), reaches, ...walk.request(graphOf(state)) }), showReply);
+
+    function showReply(reply, request, isStale) {
+      if (element.hidden) return;
+      if (reply.walk) walk.show(reply.walk, graphOf(request), state.step === "" ? Infinity : state.step - 1);
+      if (isStale && reply.walk) {
+        variables.showGradients(reply);
+        tools.showResults(reply);
+      }
+      if (isStale) return;
+      setMessage(fault, reply.error?.message);
+      box.mark(reply.error?.variable === null ? reply.error : null);
+      element.classList.toggle("faulty", Boolean(reply.error));
+      if (!reply.variables) return;
+      last = reply;
+      // Numbers outlast a name that goes missing while the formula is retyped, up to a point.
+      const spare = [...valuesOf(state.values)].slice(-60);
+      state.set({ values: valuesText(new Map([...spare, ...reply.variables.map((x) => [x.name, x.text])])) });
+      reaches = Object.fromEntries(reply.variables.map((x) => [x.name, x.reach]));
+      variables.show(reply);
+      if (reply.walk) tools.show(reply);
+    }
+
+    function show() {
+      box.set(state.text);
+      how.value = state.how;
+      examples.replaceChildren(
+        h("option", { value: "", hidden: true }, say("examples")),
+        ...DATA.examples.map((each, value) => h("option", { value }, each[lang])));
+      examples.value = "";
+      reaches = {};
+      const { state: opening, replies } = DATA.opening;
+      const isOpening = Object.entries({ ...BLANK_FORMULA, ...opening }).every(([key, x]) => key === "step" || state[key] === x);
+      if (isOpening && replies[lang] && !last) showReply(replies[lang], state, false);
+      else update();
+    }
+
+    return { show, subject };
+  },
+});

@@ -1,0 +1,84 @@
+// What every part of the page uses: elements, words and questions to Python.
+//
+//   h("p", { class: "a", onclick, say: "phrase", label: "phrase" }, ...children)   strings stay text
+//   s("path", { d })              the same for SVG
+//   say("phrase", { name })       in the page's language; phrases are in the .toml files here
+//   ask(request)                  a promise of Python's reply, which has `error.message` if it failed
+//   newest(request, show)         gives a function to call after each edit; see below
+
+const DATA = JSON.parse(document.getElementById("data").textContent);
+const byId = (id) => document.getElementById(id);
+let lang = "en";
+
+const say = (phrase, parts = {}) => DATA.words[lang][phrase].replace(/\{(\w+)\}/g, (_, name) => parts[name]);
+
+function translate(element) {
+  const { phrase, labelPhrase } = element.dataset;
+  if (phrase) element.textContent = say(phrase);
+  if (labelPhrase) for (const name of ["aria-label", "title"]) element.setAttribute(name, say(labelPhrase));
+}
+
+function filled(element, { say: phrase, label, ...attributes } = {}, ...children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  if (phrase) element.dataset.phrase = phrase;
+  if (label) element.dataset.labelPhrase = label;
+  translate(element);
+  element.append(...children.flat().filter((x) => x !== false && x != null));
+  return element;
+}
+
+const h = (tag, ...rest) => filled(document.createElement(tag), ...rest);
+const s = (tag, ...rest) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
+
+// Only for markup that Python wrote, in which the user's text is escaped.
+const maths = (html) => Object.assign(h("span", { class: "maths" }), { innerHTML: html });
+
+// A phone's number pad has no minus sign, so numbers get the usual keyboard too.
+const VERBATIM = { autocomplete: "off", autocapitalize: "off", autocorrect: "off", spellcheck: "false" };
+
+// Setting a field to what it holds would move its caret.
+function setField(field, text) {
+  if (field.value !== String(text)) field.value = text;
+}
+
+function setMessage(element, text) {
+  element.textContent = text ? text[0].toUpperCase() + text.slice(1) : "";
+  element.hidden = !text;
+}
+
+// The backend's script comes after this one.
+const ready = new Promise((loaded) => addEventListener("DOMContentLoaded", loaded)).then(() => backend.ready);
+
+async function ask(request) {
+  try {
+    await ready;
+    return await backend.ask({ lang, ...request });
+  } catch {
+    return { error: { message: say("no_backend") } };
+  }
+}
+
+// One question at a time. Of the edits made while it is out, only the last is asked about.
+// `show(reply, request, isStale)` is told if a later one is on its way.
+function newest(request, show) {
+  let [isOut, isStale] = [false, false];
+  return async () => {
+    isStale = true;
+    if (isOut) return;
+    isOut = true;
+    try {
+      await ready.catch(() => {});
+      while (isStale) {
+        isStale = false;
+        const asked = request();
+        const reply = await ask(asked);
+        show(reply, asked, isStale);
+      }
+    } finally {
+      isOut = false;
+    }
+  };
+}
