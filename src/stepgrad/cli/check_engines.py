@@ -10,6 +10,7 @@ from typing import Any
 from stepgrad.autograd.checking.engines.sources import looks_like_engine
 from stepgrad.autograd.notation.numbers import printable, spelled_out
 from stepgrad.cli import Parser
+from stepgrad.tabular.writing import as_csv
 
 Row = dict[str, Any]
 NO_SANDBOX = "This is no sandbox: each submission's code runs with your rights."
@@ -69,8 +70,6 @@ def _summary(row: Row) -> str:
 
 
 def _as_csv(rows: list[Row]) -> str:
-    from stepgrad.cli.predict import as_csv
-
     def of_findings(field: str) -> list[str]:
         return ["; ".join(x[field] for x in row["findings"]) for row in rows]
 
@@ -86,7 +85,7 @@ def _as_csv(rows: list[Row]) -> str:
         "operations": [" ".join(x.strip("_") for x in row["operations"]) for row in rows],
         "notes": [" ".join(row["notes"]) for row in rows],
     }
-    return as_csv([(name, list(map(printable, cells))) for name, cells in columns.items()], ",")
+    return as_csv(map(printable, x) for x in [columns, *zip(*columns.values(), strict=True)])
 
 
 def _show(rows: list[Row], in_full: bool) -> None:

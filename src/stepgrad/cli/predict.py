@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import math
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,17 +18,13 @@ from stepgrad.nn.storage.model_file import load, load_preprocessing
 from stepgrad.tabular.headers import NoHeader
 from stepgrad.tabular.messages import counted, listed
 from stepgrad.tabular.reading import Table, read_table
+from stepgrad.tabular.writing import as_csv, csv_bytes
 
 if TYPE_CHECKING:
     from stepgrad.tabular.decimals import Array
     from stepgrad.tabular.preprocessing import Column, Preprocessing
 
 Columns = list[tuple[str, Sequence[str]]]
-
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
-# Where a spreadsheet splits at semicolons or tabs, a cell begins after each of those too.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[-=+@＝＋－＠])")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @naming_flags()
@@ -68,10 +61,10 @@ def main(argv: list[str]) -> int:
     commas = "," in marks or any("," in "".join(cells) for _, cells in columns)
     mark = table.mark or ("," if commas and table.separator == ";" else ".")
     columns += _answers(preprocessing.target, outputs, options.probabilities, mark)
-    text = as_csv(columns, ";" if mark == "," else ",")
+    rows = zip(*((heading, *column) for heading, column in columns), strict=True)
+    text = as_csv(rows, ";" if mark == "," else ",")
     if options.output:
-        # Excel needs the byte-order mark to read anything but ASCII as UTF-8.
-        write_atomically(options.output, text.encode("ascii" if text.isascii() else "utf-8-sig"))
+        write_atomically(options.output, csv_bytes(text))
     else:
         sys.stdout.write(text)
     print_notes(table.notes)
@@ -122,18 +115,3 @@ def _answers(target: Column, outputs: Array, probabilities: bool, mark: str) -> 
             cells = [f"{share:.6f}".replace(".", mark) for share in column]
             columns.append((f"probability_{label}", cells))
     return columns
-
-
-def as_csv(columns: Columns, separator: str) -> str:
-    text, as_text = io.StringIO(), cache(_as_text)
-    cells = (map(as_text, (heading, *column)) for heading, column in columns)
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(zip(*cells, strict=True))
-    return text.getvalue()
-
-
-def _as_text(cell: str) -> str:
-    """The cell such that neither a spreadsheet nor a terminal takes it for a command."""
-    if _NUMBER.fullmatch(cell):
-        return cell
-    cell = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], cell.replace("\r\n", "\n"))
-    return _FORMULA.sub(r"\1'", cell)

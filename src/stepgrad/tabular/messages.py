@@ -13,6 +13,10 @@ class TableError(ValueError):
         self.doubt = doubt
 
 
+class NoColumn(ValueError):
+    """No row names what was wanted."""
+
+
 def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
@@ -27,5 +31,5 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
-def no_column(name: str, names: Iterable[str]) -> ValueError:
-    return ValueError(f"there is no column {quoted(name)}; the columns are {listed(names)}")
+def no_column(name: str, names: Iterable[str]) -> NoColumn:
+    return NoColumn(f"there is no column {quoted(name)}; the columns are {listed(names)}")
