@@ -41,6 +41,7 @@ class Convention(NamedTuple):
     output    the L of ∂L/∂z
     computed  the sizes of leaves that an update worked out, and so were not typed
     title     what heads a walkthrough in place of its formula
+    public    on a sheet for marks, the only numbers on which a picture's shapes may depend
     """
 
     digits: int = 4
@@ -50,6 +51,7 @@ class Convention(NamedTuple):
     written: Written = Written()
     computed: frozenset[float] = frozenset()
     title: str | None = None
+    public: frozenset[float] | None = None
 
     def digits_for(self, number: float) -> int:
         if abs(number) not in self.given:

@@ -89,6 +89,8 @@ def label(
 def slot_width(numbers: Sequence[float], size: float, least: str = "-0.0000") -> float:
     """Room for any of `numbers`, and for a partial sum or a handwritten answer like `least`."""
     least = spared(least) + "0" * (in_force().digits - 4)
+    if (public := in_force().public) is not None:
+        numbers = [x for x in numbers if x in public]
     return steady(max(text_width(x, size) for x in [least, *map(format_number, numbers)]) + 8)
 
 

@@ -18,6 +18,7 @@ from stepgrad.autograd.drawing.views.columns import Column, Link, Unit
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.graph.network import LayerCall
 from stepgrad.autograd.graph.snapshot import Node
+from stepgrad.autograd.notation.convention import in_force
 from stepgrad.autograd.notation.gradients import gradient_text
 from stepgrad.autograd.notation.numbers import format_number, printable, shorten
 
@@ -185,7 +186,7 @@ class _NeuronView:
         points = self._route(source, at, (column.x - column.radius, unit.y))
         paint: dict[str, Any] = {"stroke": style.LINE, "width": 1.3}
         title = ""
-        if link.weight and self.options.numbers:
+        if link.weight and self.options.numbers and in_force().public is None:
             self.has_widths = True
             number = self._strength(link.weight)
             share = min(1, abs(number) / largest) if largest else 0

@@ -16,6 +16,7 @@ from stepgrad.autograd.drawing.views.op_faces import Cards, Gates
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge, lay_out
 from stepgrad.autograd.graph.snapshot import Edge, Node
+from stepgrad.autograd.notation.convention import in_force
 from stepgrad.autograd.notation.numbers import format_number
 
 MAX_NODES, MAX_EDGES = 2000, 4000
@@ -177,7 +178,8 @@ class OpView:
         points += self._turn(source, last, points[-1][1], end)
         points.append((tip[0] - 4 * self.options.forward, end))
         colour = style.BACKWARD if carries and not self.options.forward else style.LINE
-        shapes = [flow(points, stroke=colour, width=1.6, dashed=moves and not edge.is_open)]
+        is_closed = moves and not edge.is_open and in_force().public is None
+        shapes = [flow(points, stroke=colour, width=1.6, dashed=is_closed)]
         if self.options.forward:
             shapes.append(head((tip[0] - 1, end), tip, style.FORWARD))
         if points_back and not joins:

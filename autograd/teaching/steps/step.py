@@ -73,6 +73,12 @@ def frames(steps: Iterable[Step]) -> Iterator[Frame]:
         yield Frame(dict(states), sums | replaced, frozenset(step.highlight), default="pending")
 
 
+def given_frame(steps: Sequence[Step], highlight: Iterable[str] = ()) -> Frame:
+    """The picture with a blank for all but the given numbers, so that it gives nothing away."""
+    given: dict[str, State] = dict.fromkeys(steps[0].settles, "final")
+    return Frame(given, highlight=frozenset(highlight), default="blank")
+
+
 def check_length(count: int, advice: str) -> None:
     if count > MAX_STEPS:
         raise ValueError(
