@@ -13,7 +13,7 @@
 # %%
 import numpy as np
 
-from stepgrad import Lesson, Value, draw, explain, grad, paths, symbolic
+from stepgrad import Lesson, Value, draw, explain, paths, symbolic
 
 lesson = Lesson("01")
 
@@ -120,4 +120,6 @@ dL_dq = ...
 
 # %%
 p, q = Value(3, "p"), Value(-2, "q")
-lesson.check([dL_dp, dL_dq], grad((p * q + p) ** 2, [p, q]), "p reaches L along two paths.")
+square = (p * q + p) ** 2
+square.label = "L"
+lesson.check({"dL/dp": dL_dp, "dL/dq": dL_dq}, square, "p reaches L along two paths.")

@@ -109,6 +109,8 @@ da_dw2 = ...
 da_db = ...
 
 # %%
-w1, w2, b = Value(0.5), Value(-1), Value(0.25)
-expected = grad(tanh(w1 * 3 + w2 * 1 + b), [w1, w2, b])
-lesson.check([da_dw1, da_dw2, da_db], expected, "Find z, then a. The slope of tanh is 1 − a².")
+weighted = Value(0.5, "w1") * 3 + Value(-1, "w2") * 1 + Value(0.25, "b")
+activated = tanh(weighted)
+weighted.label, activated.label = "z", "a"
+answers = {"da/dw1": da_dw1, "da/dw2": da_dw2, "da/db": da_db}
+lesson.check(answers, activated, "Find z, then a. The slope of tanh is 1 − a².")

@@ -10,7 +10,7 @@
 # enough to show everything. The numbers are those of Matt Mazur's well-known example.
 
 # %%
-from stepgrad import Lesson, explain, grad, nn, paths
+from stepgrad import Lesson, explain, nn, paths
 
 lesson = Lesson("04")
 
@@ -143,5 +143,7 @@ w4_via_o1 = ...
 w4_via_o2 = ...
 
 # %%
-expected = [grad(E, [o])[0] * grad(o, [w4])[0] for o in outputs]
-lesson.check([w4_via_o1, w4_via_o2], expected, "w4 joins i2 to h2. Which weights leave h2?")
+E1, E2 = (nn.half_sse(o, t) for o, t in zip(outputs, targets, strict=True))  # one for each path
+E1.label, E2.label = "E1", "E2"
+answers = {"dE1/dw4": w4_via_o1, "dE2/dw4": w4_via_o2}
+lesson.check(answers, [E1, E2], "w4 joins i2 to h2. Which weights leave h2?")

@@ -16,6 +16,9 @@ def is_even(answer):
     ("answer", "expected", "verdict"),
     [
         (0.1967, 0.196612, "correct"),
+        (0.197, 0.196612, "correct"),
+        ("1/(1 + 4,086)", 0.196612, "correct"),
+        (201, 200, "not right"),
         ([Value(2), 1e-17], np.array([2, 0]), "correct"),
         (4, is_even, "correct"),
         (4, lambda x: x > 3, "correct"),
@@ -38,6 +41,19 @@ def test_verdicts(answer, expected, verdict, capsys):
     printed = capsys.readouterr().out
     assert printed.startswith(f"Exercise: {verdict}")
     assert ("Hint: think" in printed) == verdict.startswith("not right")
+
+
+def test_a_mistake_is_named_and_shown_in_the_graph(tmp_path, capsys):
+    lesson, p = Lesson("a", tmp_path), Value(3, "p")
+    loss = (p * Value(-4, "q") + p) ** 2
+    lesson.check({"dL/dp": 54, "dL/dq": ...}, loss)
+    lesson.check({"dL/dp": 54, "dL/dq": "-18*3"}, explain(loss))
+    assert capsys.readouterr().out.endswith("again.\nExercise: correct!\n")
+    assert not list(tmp_path.iterdir())
+    lesson.check({"dL/dp": 72}, loss)
+    printed = capsys.readouterr().out.replace(str(tmp_path), "")
+    assert "A path is missing" in printed and "54" not in printed
+    assert (tmp_path / "a_exercise.png").exists()
 
 
 def test_show_saves_each_kind_of_picture(tmp_path, capsys):

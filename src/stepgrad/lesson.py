@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,13 +13,14 @@ import numpy as np
 
 from stepgrad.autograd.drawing.canvas.style import FAINT
 from stepgrad.autograd.machinery.streams import print_in_utf8
+from stepgrad.autograd.teaching import Walkthrough, explain
+from stepgrad.autograd.teaching.marking.typed import is_right, readings
+from stepgrad.autograd.teaching.steps.step import given_frame
 from stepgrad.autograd.value import Value
 from stepgrad.nn.diagnostics.plots import COLOURS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-TOLERANCE = 1e-3  # relative, so that four significant digits pass
 
 
 class Lesson:
@@ -69,22 +72,38 @@ class Lesson:
     def check(self, answer: Any, expected: Any, hint: str = "") -> None:
         """Print whether `answer` is right, without giving the solution away.
 
-        `expected` is a number, lists of numbers, or a function of the answer that fails an
-        `assert` or returns False if it is wrong. `...` and NotImplementedError mean no answer yet.
+        A dict such as {"dL/dx": 3} is marked against a Value or a walkthrough, or several, and a
+        mistake is named and shown in the graph. Otherwise `expected` is a number, lists of numbers,
+        or a function of the answer that fails an `assert` or returns False if it is wrong.
+        `...` and NotImplementedError mean no answer yet.
         """
         try:
             if _is_blank(answer):
                 raise NotImplementedError
-            if not callable(expected):
-                _compare(_numbers(answer), _numbers(expected))
-            elif isinstance(passed := expected(answer), (bool, np.bool_)) and not passed:
-                raise AssertionError
+            if callable(expected):
+                if isinstance(passed := expected(answer), (bool, np.bool_)) and not passed:
+                    raise AssertionError
+            elif isinstance(answer, dict):
+                self._mark(answer, expected if isinstance(expected, (list, tuple)) else [expected])
+            else:
+                _compare(answer, expected)
         except NotImplementedError:
             print("Exercise: not answered yet. Fill in your answer and run it again.")
         except (AssertionError, ArithmeticError) as error:
             print(f"Exercise: not right yet. {error}".strip() + f"\nHint: {hint}" * bool(hint))
         else:
             print("Exercise: correct!")
+
+    def _mark(self, answers: dict[str, Any], graphs: Sequence[Value | Walkthrough]) -> None:
+        """Each key goes to the first graph that has it."""
+        walks = [explain(x) if isinstance(x, Value) else x for x in graphs]
+        owners = {key: next((x for x in walks if _has(x, key)), walks[0]) for key in answers}
+        for walk in walks:
+            report = walk.mark({key: x for key, x in answers.items() if owners[key] is walk})
+            if report.first_wrong is not None:
+                feedback = report.feedback(report.first_wrong)
+                self.show(walk.picture.at(given_frame(walk.steps, feedback.picture)), "exercise")
+                raise AssertionError(feedback.text)
 
 
 def _in_notebook() -> bool:
@@ -109,26 +128,28 @@ def _add_legend(ax: Axes) -> None:
         ax.legend()
 
 
+def _has(walk: Walkthrough, key: str) -> bool:
+    with suppress(ValueError):
+        return bool(walk.marker.find(key))
+    return False
+
+
 def _is_blank(answer: Any) -> bool:
+    if isinstance(answer, dict):
+        return any(x is None or _is_blank(x) for x in answer.values())
     return any(map(_is_blank, answer)) if isinstance(answer, (list, tuple)) else answer is ...
 
 
-def _numbers(answer: Any) -> Any:
-    if isinstance(answer, (list, tuple)):
-        return [_numbers(item) for item in answer]
-    return answer.data if isinstance(answer, Value) else answer
-
-
 def _compare(answer: Any, expected: Any) -> None:
-    wanted = np.array(expected, float)
+    given, wanted = np.array(answer, object), np.array(expected, object)
     try:
-        given = np.array(answer, float)
-    except (TypeError, ValueError):
+        for each in given.flat:
+            readings(each)
+    except ValueError:
         raise AssertionError(f"The answer must be numbers, of shape {wanted.shape}.") from None
     if given.shape != wanted.shape:
         raise AssertionError(f"The answer has shape {given.shape}, and needs {wanted.shape}.")
-    # Only an expected zero gets an absolute tolerance: a gradient of 1e-20 is not "about 0".
-    wrong = ~np.isclose(given, wanted, rtol=TOLERANCE, atol=1e-12 * (wanted == 0))
-    if wrong.any():
-        place = f"Number {wrong.argmax() + 1} of {wrong.size}" if wrong.size > 1 else "The number"
-        raise AssertionError(f"{place} is off.")
+    for at, pair in enumerate(zip(given.flat, wanted.flat, strict=True), 1):
+        if not is_right(*pair):
+            place = f"Number {at} of {wanted.size}" if wanted.size > 1 else "The number"
+            raise AssertionError(f"{place} is off.")
