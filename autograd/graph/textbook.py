@@ -60,9 +60,18 @@ def compute(form: Form, predictions: list[Value], targets: list[Value]) -> Seque
     if current_mode.get().can_be_shown:
         call = Call(form, predictions, targets)
         for place, result in enumerate(results):
-            result.recorded = note = _Noted(result.recorded)
-            note.call, note.place = call, place
+            note_result(result, call, place)
     return results
+
+
+def note_result(result: Value, call: Call, place: int) -> None:
+    result.recorded = note = _Noted(result.recorded)
+    note.call, note.place = call, place
+
+
+def result_of(value: Value) -> tuple[Call, int] | None:
+    """The call that gave it, and its place among that call's results."""
+    return (note.call, note.place) if isinstance(note := value.recorded, _Noted) else None
 
 
 def keep_labels(results: Sequence[Value]) -> None:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from stepgrad.autograd.drawing import draw
     from stepgrad.autograd.teaching import explain, paths
     from stepgrad.autograd.teaching.symbolic import symbolic
+    from stepgrad.homework import mark_homework, set_homework
     from stepgrad.lesson import Lesson
 else:  # hidden from type checkers, which would take any misspelt name for one of these
     __getattr__ = lazy_names(
@@ -46,6 +47,7 @@ else:  # hidden from type checkers, which would take any misspelt name for one o
         {
             "nn": [],
             "strategies": [],
+            "homework": ["mark_homework", "set_homework"],
             "lesson": ["Lesson"],
             "autograd.checking": ["GradientMismatch", "Inconclusive", "check_grad", "check_rule"],
             "autograd.checking.layer_check": ["check_backward"],
@@ -95,6 +97,7 @@ __all__ = [
     "log1p",
     "log2",
     "log10",
+    "mark_homework",
     "maximum",
     "minimum",
     "nn",
@@ -103,6 +106,7 @@ __all__ = [
     "paths",
     "pick",
     "relu",
+    "set_homework",
     "sigmoid",
     "silu",
     "sin",

@@ -33,6 +33,7 @@ from stepgrad.autograd.teaching.marking.working import Pass
 
 if TYPE_CHECKING:
     from stepgrad.autograd.teaching.walkthrough import Walkthrough
+    from stepgrad.autograd.value import Value
 
 DIGITS = 3  # as the worksheet's instructions say
 MAX_EDGES = 100_000
@@ -268,7 +269,7 @@ class Marker:
                 found += [(span, 1, mistake) for span in outcome.near]
                 found += [(span, 2, mistake) for span in outcome.tried]
             number = attempt.exact[0].planted(mistake, within).get(cell, nan)
-            if spans.holds(right, number) and self._matters(mistake, [cell]):
+            if spans.holds(right, number) and self._matters(mistake, [cell], self._nudged):
                 lucky.append(mistake.name)
         short = [span for x in self.shortened(cell.number) for span in spans.accepted((x, x), 9)]
         ends = {x for span in (*right, *short, *(x[0] for x in found)) for x in span}
@@ -286,20 +287,26 @@ class Marker:
                 wrong.append(Range(low, high, told))
         return Ranges(right, wrong, self.told(question, []), tuple(dict.fromkeys(lucky)))
 
-    def lucky(self, keys: Iterable[str] | None = None) -> tuple[str, ...]:
+    def lucky(
+        self, keys: Iterable[str] | None = None, exact: Collection[Value] = ()
+    ) -> tuple[str, ...]:
         """The mistakes that get all of `keys` right with these given numbers, and not with others.
 
-        With x = 1, leaving out the local derivative of w·x is one.
+        With x = 1, leaving out the local derivative of w·x is one. The `exact` leaves could
+        have no other numbers, as a label of 0 or 1 could not, so what they hide is not luck.
         """
         asked = self.questions if keys is None else map(self.question, keys)
         cells, redo = {x.cell for x in asked}, self.attempt().exact[0]
+        given = self._namings[0].work.values
+        moved = {*given.values()} - {given.get(x) for x in exact}
+        nudged = Nudged(self._sheet, moved, 0.01) if exact else self._nudged
         found: dict[str, None] = {}
         for mistake in self._mistakes:
             if mistake.name not in found:
                 reached = redo.planted(
                     mistake, unless=lambda x, y: x in cells and not spans.holds(self.right(x), y)
                 )
-                if reached and self._matters(mistake, cells.intersection(reached)):
+                if reached and self._matters(mistake, cells.intersection(reached), nudged):
                     found[mistake.name] = None
         return tuple(found)
 
@@ -307,6 +314,6 @@ class Marker:
     def _nudged(self) -> Nudged:
         return Nudged(self._sheet, None, 0.01)
 
-    def _matters(self, mistake: Mistake, cells: Iterable[Cell]) -> bool:
-        found, redo = self._nudged.planted(mistake), self._nudged
+    def _matters(self, mistake: Mistake, cells: Iterable[Cell], redo: Nudged) -> bool:
+        found = redo.planted(mistake)
         return any(not isclose(found[x], redo.used(x), abs_tol=1e-13) for x in cells if x in found)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -12,6 +13,8 @@ from stepgrad.translation import translated
 
 COMMANDS = {
     "explain": "show the value, gradients and steps of a formula",
+    "homework": "set a formula as homework, with other numbers for each student",
+    "mark": "mark a class's answers to homework",
     "check": "test derivative rules, an engine of your own, or a folder of engines",
     "train": "train a network on a CSV file",
     "predict": "apply a saved network to a CSV file",
@@ -48,6 +51,12 @@ class Parser(argparse.ArgumentParser):
         raise ValueError(message)
 
 
+def with_minus_as_text(argv: list[str]) -> list[str]:
+    """argparse would take "-x^2" for an option. With a space in front it is plain text."""
+    is_option = re.compile(r"-[oh]|--(no-)?[a-z]{2,}(=.*)?|--", re.DOTALL).fullmatch
+    return [f" {word}" if word.startswith("-") and not is_option(word) else word for word in argv]
+
+
 def main(argv: list[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
     print_in_utf8()
@@ -73,7 +82,7 @@ def _run(command: str, argv: list[str]) -> int:
     if command in ("-h", "--help"):
         print("usage: stepgrad COMMAND [--help]\n")
         for name, purpose in COMMANDS.items():
-            print(f"  {name:9}{purpose}")
+            print(f"  {name:10}{purpose}")
     elif command == "--version":
         print("stepgrad", import_module("importlib.metadata").version("stepgrad"))
     else:

@@ -26,7 +26,7 @@ from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
 from stepgrad.autograd.teaching.training import Training
 from stepgrad.autograd.teaching.walkthrough import MODES, ForwardMode, Walkthrough
 from stepgrad.autograd.value import Value
-from stepgrad.cli import Parser
+from stepgrad.cli import Parser, with_minus_as_text
 from stepgrad.cli.formulas import formulas_output
 from stepgrad.cli.translation import language_of
 from stepgrad.formula import Formula, parse
@@ -79,12 +79,7 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--lang", default="en", help="en or zh")
     parser.add_argument("--brief", action="store_true", help="print the result without the steps")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    # argparse would take "-x^2" for an option. With a space in front it is plain text.
-    is_option = re.compile(r"-[oh]|--[a-z]{2,}(=.*)?|--", re.DOTALL).fullmatch
-    guarded = [
-        f" {word}" if word.startswith("-") and not is_option(word) else word for word in argv
-    ]
-    arguments = parser.parse_intermixed_args(guarded)
+    arguments = parser.parse_intermixed_args(with_minus_as_text(argv))
     # `--data y w=1`: what has an = is a variable, wherever it stands.
     words = [x for word in arguments.data for x in ([word] if "=" in word else word.split(","))]
     arguments.variables += [word for word in words if "=" in word]
