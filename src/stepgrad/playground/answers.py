@@ -14,6 +14,8 @@ MAX_MESSAGE = 600
 # What can be asked, and the function that takes the `Request` and gives the reply.
 HANDLERS = {
     "formula": "formula.worked_out",
+    "problem": "practice.fresh",
+    "practice": "practice.marked",
 }
 
 

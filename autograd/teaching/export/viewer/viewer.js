@@ -73,9 +73,9 @@ class Viewer {
   }
 
   // The step stays. So do the layout and the view, if only the numbers are new.
-  load(data) {
+  load(data, isSameGraph) {
     const graph = ({ layouts, steps }) => `${layouts.length} ${steps.map((x) => x.subjects).join(" ")}`;
-    const staysPut = this.drawing && graph(data) === graph(this.data);
+    const staysPut = this.drawing && (isSameGraph ?? graph(data) === graph(this.data));
     Object.assign(this, { data, drawing: null });
     this.root.lang = data.lang;
     this.#part("title").textContent = data.title;

@@ -28,3 +28,13 @@ function formulaBox(onInput) {
 // A state's "w=1;x=2" as a Map, and back.
 const valuesOf = (text) => new Map(text.split(";").filter((x) => x.includes("=")).map((x) => x.split(/=(.*)/s, 2)));
 const valuesText = (values) => [...values].map(([name, text]) => `${name}=${text.replace(/[;=；＝]/g, "")}`).join(";");
+
+// Names come and go while a formula is retyped. One that comes back gets its number back.
+const retired = new Map();
+
+function withValues(text, variables) {
+  for (const [name, typed] of valuesOf(text)) retired.set(name, typed);
+  return valuesText(new Map(variables.map((x) => [x.name, x.text])));
+}
+
+const withRetired = (text) => valuesText(new Map([...[...retired].slice(-60), ...valuesOf(text)]));

@@ -28,7 +28,7 @@ addTab("formula", {
       setValue(name, text);
     }
 
-    const box = formulaBox((text) => change({ ...settle(), text }));
+    const box = formulaBox((text) => change({ updates: 0, values: withRetired(settle().values), text }));
     const fault = h("p", { class: "message", role: "alert", hidden: true });
     const variables = variableList({
       typed: (name, text) => (delete reaches[name], setValue(name, text)),
@@ -52,12 +52,12 @@ addTab("formula", {
         show();
       },
     });
-    const how = h("select", { label: "how", onchange: () => change({ how: how.value, step: "" }, { remember: true }) },
+    const how = h("select", { class: "how", label: "how", onchange: () => change({ how: how.value, step: "" }, { remember: true }) },
       ["", "op", "named", "forward"].map((value) => h("option", { value, say: `how_${value}` })));
     const stage = h("div");
     // With no step in the address it shows the last, where every number is in place.
-    const walk = new Walk(stage, { onStep: (index) => state.set({ step: index + 1 }), onResize: () => update() });
-    element.append(h("div", { class: "bar" }, box.element, examples, how, fault), h("aside", {}, variables.element, tools.element), stage);
+    const walk = new Walk(stage, { onStep: (index) => state.set({ step: walk.isAtEnd ? "" : index + 1 }), onResize: () => update() });
+    element.append(h("div", { class: "toolbar" }, box.element, examples, fault), how, h("aside", {}, variables.element, tools.element), stage);
 
     const subject = () => ({ ask: "formula", ...state });
     const graphOf = ({ text, data, how, focus }) => [lang, text, data, how, how === "forward" && focus].join("\n");
@@ -76,9 +76,7 @@ addTab("formula", {
       element.classList.toggle("faulty", Boolean(reply.error));
       if (!reply.variables) return;
       last = reply;
-      // Numbers outlast a name that goes missing while the formula is retyped, up to a point.
-      const spare = [...valuesOf(state.values)].slice(-60);
-      state.set({ values: valuesText(new Map([...spare, ...reply.variables.map((x) => [x.name, x.text])])) });
+      state.set({ values: withValues(state.values, reply.variables) });
       reaches = Object.fromEntries(reply.variables.map((x) => [x.name, x.reach]));
       variables.show(reply);
       if (reply.walk) tools.show(reply);

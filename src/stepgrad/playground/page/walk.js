@@ -3,6 +3,8 @@
 //   const walk = new Walk(element, { onStep(index), onResize() })     the element needs a height
 //   ask({ ..., ...walk.request(graph) })     `graph` is any text that changes when the graph does,
 //   walk.show(reply.walk, graph, step)       so that new numbers alone keep the layout. `step` is optional
+//
+// An element with the class "graph-only" shows no step and no controls.
 
 class Walk {
   viewer = null;
@@ -24,39 +26,58 @@ class Walk {
     return this.element.clientWidth > 0;
   }
 
-  // What the viewer will leave for the picture. Where 12 px of text will do, it counts as larger.
-  get #room() {
+  get isAtEnd() {
+    return this.viewer.index === this.viewer.data.steps.length - 1;
+  }
+
+  // What the viewer may leave for the picture: beside the step, or above it. Where 12 px of text
+  // will do, a room counts as larger. Pictures lose 28 px of their margins.
+  get #rooms() {
     const { clientWidth: width, clientHeight: height } = this.element;
+    const beside = [width - Math.max(0.34 * width, 336), height - 90];
+    const above = [width, 0.64 * height - 90];
     const isUpright = width < 640 || width < height;
-    const room = isUpright ? [width, 0.66 * height - 140] : [width - Math.max(0.34 * width, 336), height - 90];
+    const rooms = this.#isGraphOnly ? [[width, height - 50]] : isUpright ? [above] : height < 560 ? [beside] : [beside, above];
     const isLarge = innerWidth >= 1200 && innerHeight >= 560;
-    return room.map((side) => Math.max(100, Math.round((side + 28) * (isLarge ? 1 : 14 / 12))));
+    return rooms.map((room) => room.map((side) => Math.max(100, Math.round((side + 20) * (isLarge ? 1 : 14 / 12)))));
+  }
+
+  get #isGraphOnly() {
+    return this.element.classList.contains("graph-only");
   }
 
   get #fits() {
-    return this.#laidOut.room.every((side, at) => Math.abs(side / this.#room[at] - 1) < 0.15);
+    return this.#laidOut.room.every((side, at) => Math.abs(side / this.#rooms[0][at] - 1) < 0.15);
   }
 
   request(graph) {
     const stays = this.viewer && this.#laidOut.graph === graph && this.#fits;
-    return stays ? { placed: this.viewer.data.layouts[this.viewer.layout].placed } : { room: this.#room };
+    return stays ? { placed: this.viewer.data.layouts[this.viewer.layout].placed } : { rooms: this.#rooms };
   }
 
-  show(data, graph, step = this.viewer?.index ?? 0) {
-    if (!this.viewer || this.#laidOut.graph !== graph || !this.#fits) this.#laidOut = { graph, room: this.#room };
-    // The viewer keeps its layout's place in the list, so a list of one must fill that place.
-    if (this.viewer && data.layouts.length === 1) this.viewer.layout = 0;
+  show(data, graph, step = this.viewer?.index ?? 0, { follows = false } = {}) {
+    const isNew = !this.viewer || this.#laidOut.graph !== graph || !this.#fits;
+    if (isNew) this.#laidOut = { graph, room: this.#rooms[0] };
     step = Math.max(0, Math.min(Math.trunc(step) || 0, data.steps.length - 1));
     this.#isLoading = true;
-    if (this.viewer) this.viewer.load(data);
-    else this.viewer = stepgrad.mount(this.element, data, { step, keys: this.#keys, screen: SCREEN });
-    if (this.viewer.index !== step) this.viewer.go(step);
+    if (this.viewer) {
+      Object.assign(this.viewer, { index: step, layout: Math.min(this.viewer.layout, data.layouts.length - 1) });
+      this.viewer.load(data, !isNew);
+      if (follows) this.viewer.refresh();
+    } else this.#mount(data, step);
     this.#isLoading = false;
+  }
+
+  // At the end, a button that starts over takes the place of Next.
+  #mount(data, step) {
+    this.viewer = stepgrad.mount(this.element, data, { step, keys: this.#keys, screen: SCREEN });
+    const again = h("button", { class: "main again", say: "from_start", onclick: () => this.viewer.go(0) });
+    this.element.querySelector(".v-next").after(again);
   }
 
   // The whole page's keys, while this walkthrough is in sight and no dialog is open.
   get #keys() {
-    const listens = () => this.#isVisible && !document.querySelector("dialog[open]");
+    const listens = () => this.#isVisible && !this.#isGraphOnly && !document.querySelector("dialog[open]");
     return { addEventListener: (type, act, options) => addEventListener(type, (event) => listens() && act(event), options) };
   }
 }
