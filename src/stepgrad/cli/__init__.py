@@ -13,6 +13,7 @@ from stepgrad.translation import translated
 
 COMMANDS = {
     "explain": "show the value, gradients and steps of a formula",
+    "play": "change any formula, number or network in the browser",
     "homework": "set a formula as homework, with other numbers for each student",
     "mark": "mark a class's answers to homework",
     "check": "test derivative rules, an engine of your own, or a folder of engines",
