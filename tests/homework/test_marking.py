@@ -95,6 +95,11 @@ def test_each_fault_is_named_and_the_rest_are_marked(folder, people, table, mark
     assert "<i>" not in (folder / "teacher/feedback" / people[0]["page"]).read_text("utf-8")
 
 
+def test_brackets_for_a_minus_are_not_taken_for_a_wrong_sign(folder, table, mark):
+    students, notes = mark(folder, table(HEADER, "8,(0.5),(0.462)"))
+    assert students["8"]["first_wrong"] is None and "a minus as brackets" in notes
+
+
 def test_no_zero_goes_unremarked(folder, people, table, mark):
     students, notes = mark(folder, table(HEADER, *(f"{x['id']},71,72,73,74,75" for x in people)))
     assert all(x["score"] == 0 and x["remarks"] for x in students.values())

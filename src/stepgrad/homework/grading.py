@@ -95,7 +95,7 @@ def _graded(
     grade.name = grade.name or shorten(printable(first.name), 80)
     if others:
         sources = "; ".join(x.source for x in hand_ins[:5])
-        if any((x.answers, x.dates) != (first.answers, first.dates) for x in others):
+        if any(x.answers != first.answers for x in others):
             grade.remarks.append(f"not marked: repeated with other answers ({sources}); keep one")
             return grade, None
         grade.remarks.append(f"repeated with the same answers ({sources})")
@@ -108,9 +108,10 @@ def _graded(
         walk = explain(output, **assignment.options)
     except (LookupError, TypeError):
         raise ValueError(f"{folder / FILE}: it is damaged") from None
-    report = walk.marker.mark(first.answers, formulas=())
-    unreadable = dict.fromkeys(first.dates, "a spreadsheet has made it a date") | report.unreadable
-    grade.answers = first.answers | first.dates
+    grade.answers = first.answers
+    sound = {key: text for key, text in first.answers.items() if key not in first.spoilt}
+    report = walk.marker.mark(sound, formulas=())
+    unreadable = first.spoilt | report.unreadable
     for key in assignment.keys:
         grade.verdicts[key] = (
             "unreadable" if key in unreadable else report.verdicts.get(key, "blank")

@@ -20,19 +20,20 @@ _OTHER_KINDS |= dict.fromkeys((".pdf", ".jpg", ".jpeg", ".png"), "type its answe
 _OTHER_KINDS[".zip"] = "unpack it first"
 # What a spreadsheet makes of 1/2 or 1.5. As a formula, 1/2/2027 would pass for a wrong answer.
 _DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d\d(\d\d)?|\d{4}([-/.])\d\d?\3\d\d?( [\d:]+)?")
+_BRACKETED = re.compile(r"\([\d.,]+\)")
 
 
 class HandIn(NamedTuple):
     """One student's answers as text, by key.
 
-    dates  the answers that a spreadsheet has spoilt
-    fault  why they cannot be marked at all
+    spoilt  key -> what a spreadsheet has done to that answer
+    fault   why they cannot be marked at all
     """
 
     who: str
     source: str
     answers: dict[str, str]
-    dates: dict[str, str]
+    spoilt: dict[str, str]
     fault: str = ""
     name: str = ""
 
@@ -101,7 +102,8 @@ def _typed(text: str, file: str, keys: Sequence[str], problems: list[str]) -> li
 
     rows = [(n, cells) for n, cells in rows_of(text, separator) if n > top and cells != header]
     width = max(at for at, name in enumerate(header) if name) + 1
-    mark = proven_mark(cells[at] for _, cells in rows for at in columns.values() if at < len(cells))
+    filled = [cells[at] for _, cells in rows for at in columns.values() if at < len(cells)]
+    mark, has_minus = proven_mark(filled), any(re.match(r"\W*[-−]\.?\d", x) for x in filled)
     found = []
     for number, cells in rows:
         fault = ""
@@ -109,11 +111,11 @@ def _typed(text: str, file: str, keys: Sequence[str], problems: list[str]) -> li
             fault = f"has more cells than the header; does an answer hold a bare {separator!r}?"
         cells += [""] * width
         typed = {x: cells[at] for x, at in columns.items() if cells[at].casefold() not in NO_NUMBER}
-        dates = {key: cell for key, cell in typed.items() if _DATE.fullmatch(cell)}
-        answers = {key: _as_typed(cell, mark) for key, cell in typed.items() if key not in dates}
+        answers = {key: _as_typed(cell, mark) for key, cell in typed.items()}
+        spoilt = {key: why for key, cell in typed.items() if (why := _spoilt(cell, has_minus))}
         name = next((cells[at] for at in who if cells[at]), "")
         if typed:
-            found.append(HandIn(name, f"{file}, row {number}", answers, dates, fault))
+            found.append(HandIn(name, f"{file}, row {number}", answers, spoilt, fault))
     return found
 
 
@@ -133,6 +135,12 @@ def _columns(header: Sequence[str], keys: Sequence[str]) -> dict[str, int]:
         if matches and found.setdefault(matches[0], at) != at:
             raise ValueError(f"two columns are named {quoted(matches[0])}; rename one")
     return found
+
+
+def _spoilt(cell: str, has_minus: bool) -> str:
+    if _BRACKETED.fullmatch(cell) and not has_minus:
+        return "a spreadsheet may have written a minus as brackets"
+    return "a spreadsheet has made it a date" * bool(_DATE.fullmatch(cell))
 
 
 def _as_typed(cell: str, mark: str | None) -> str:

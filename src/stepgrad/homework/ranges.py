@@ -27,9 +27,11 @@ class Range(NamedTuple):
     steps: Sequence[Decimal] = ()
 
     def plain(self, step: Decimal) -> list[float]:
-        """In steps no finer than this one, and without 0 and ±1 unless they are all that it has."""
-        numbers = self.levels[sum(x >= step for x in self.steps[1:])]
-        return [x for x in numbers if x not in (0, 1, -1)] or numbers
+        """Without 0 and ±1, in this step; or in a finer one, if that would leave too few."""
+        for numbers in self.levels[sum(x >= step for x in self.steps[1:]) :]:
+            if len(found := [x for x in numbers if x not in (0, 1, -1)]) >= FEWEST:
+                break
+        return found or numbers
 
     @property
     def is_fixed(self) -> bool:

@@ -65,6 +65,8 @@ def read_roster(path: str | PathLike[str], encoding: str, notes: list[str]) -> l
             notes.append(f"row {number} of the roster has no name, and gets no sheet")
         else:
             people.append(person)
+            if name_columns and not person.name.strip():
+                notes.append(f"row {number} of the roster has only an id, {quoted(person.id)}")
     return _checked(people)
 
 
