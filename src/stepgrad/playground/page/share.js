@@ -27,12 +27,13 @@
   const files = h("div", { class: "files" }, ["picture", "page", "code"].map((kind) =>
     h("button", { name: kind, onclick: ({ currentTarget }) => save(kind, currentTarget) },
       h("b", { say: `save_${kind}` }), h("span", { class: "hint", say: `about_${kind}` }))));
+  const licences = h("details", { class: "licences hint" }, h("summary", { say: "licences" }), h("pre", { lang: "en", tabindex: 0 }));
   const dialog = h("dialog", { id: "share", "aria-labelledby": "share-title", onclick: ({ target }) => target === dialog && dialog.close() },
     h("div", {},
       h("div", { class: "top" },
         h("h2", { id: "share-title", say: "share" }),
         h("button", { class: "quiet", label: "close", onclick: () => dialog.close() }, "✕")),
-      h("div", { class: "link" }, link, copy), where, files, fault));
+      h("div", { class: "link" }, link, copy), where, files, fault, licences));
 
   function open() {
     writeAddress();
@@ -41,6 +42,8 @@
     const isLocal = location.protocol === "file:" || ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
     where.textContent = say(isLocal ? "link_local" : "link_public");
     files.hidden = !current.view.subject;
+    licences.hidden = !backend.licences; // of the software that the single file holds
+    licences.lastChild.textContent = backend.licences ?? "";
     setMessage(fault, "");
     dialog.showModal();
     copy.focus();
