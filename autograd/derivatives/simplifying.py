@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from operator import add, mul, sub, truediv
 from typing import Any
 
@@ -110,8 +110,7 @@ class _Algebra:
         if x in self.unknowns:
             return self.unknowns[x]
         if x.op == "number":
-            number = exact(x.number or 0.0) or Fraction(0)
-            return self.field(number.numerator) / number.denominator
+            return _constant(self.field, exact(x.number or 0.0) or Fraction(0))
         if x.op is table.neg:
             return -self.read(x.parts[0])
         if (n := whole_power(x)) is not None:
@@ -125,9 +124,10 @@ class _Algebra:
         found = []
         with suppress(OverflowError, ZeroDivisionError):
             named, spelled = self.unknowns[name], self.read(formula)
-            found.append(_folded(mul, [quotient, named / spelled]))
-            found.append(_folded(add, [quotient, named - spelled]))
-            zero = (named - spelled).numer
+            found.append(_folded(mul, [quotient, _combined(truediv, named, spelled)]))
+            difference = _combined(sub, named, spelled)
+            found.append(_folded(add, [quotient, difference]))
+            zero = difference.numer
             for x in in_order(formula):  # solve for a call that occurs linearly, and put that in
                 if x.parts and x in self.unknowns and zero.degree(t := self.unknowns[x].numer) == 1:
                     root = self.field(t) - self.field(zero) / self.field(zero.diff(t))
@@ -147,7 +147,7 @@ class _Algebra:
     def write(self, quotient: Any) -> Expression:
         number, factors = Fraction(1), {}
         for polynomial, side in ((quotient.numer, 1), (quotient.denom, -1)):
-            content, found = polynomial.factor_list()
+            content, found = _factored(polynomial)
             number *= _fraction(content) ** side
             for factor, power in found:
                 terms = [
@@ -172,11 +172,24 @@ def _fraction(rational: Any) -> Fraction:
 
 
 def _folded(sign: Any, quotients: Iterable[Any]) -> Any:
-    def step(a: Any, b: Any) -> Any:
-        result = sign(a, b)
-        for polynomial in (result.numer, result.denom):
-            if len(polynomial) > MAX_TERMS or any(sum(ns) > MAX_DEGREE for ns in polynomial):
-                raise OverflowError
-        return result
+    return reduce(partial(_combined, sign), quotients)
 
-    return reduce(step, quotients)
+
+# Polynomials hold no values, so the same formula with other numbers asks these the same.
+@lru_cache(256)
+def _constant(field: Any, number: Fraction) -> Any:
+    return field(number.numerator) / number.denominator
+
+
+@lru_cache(4096)
+def _combined(sign: Any, a: Any, b: Any) -> Any:
+    result = sign(a, b)
+    for polynomial in (result.numer, result.denom):
+        if len(polynomial) > MAX_TERMS or any(sum(ns) > MAX_DEGREE for ns in polynomial):
+            raise OverflowError
+    return result
+
+
+@lru_cache(1024)
+def _factored(polynomial: Any) -> Any:
+    return polynomial.factor_list()

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import isfinite
 
 from stepgrad.autograd.graph.textbook import keep_labels
 from stepgrad.autograd.notation.convention import WRITTEN, Written
@@ -69,6 +70,8 @@ def parse(
 
 
 def _number(name: str, number: float | str) -> float:
+    if type(number) is float and isfinite(number):
+        return number + 0.0
     try:
         return parse(str(number)).output.data
     except FormulaError as error:

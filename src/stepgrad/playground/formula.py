@@ -25,6 +25,11 @@ HOWS = ("", "op", "named", "forward")
 _names = lru_cache(maxsize=16)(unknown_names)
 
 
+@lru_cache(maxsize=4 * MAX_VARIABLES)
+def _number(name: str, text: str) -> float:
+    return parse(name, {name: text}).output.data
+
+
 @dataclass(frozen=True)
 class Typed:
     """A formula with its numbers as typed. `data` take no gradient; `focus` is the one plotted."""
@@ -47,8 +52,12 @@ class Typed:
         choices = [x for x in (request.text("focus"), *sorted(names, key=data.count)) if x in names]
         return cls(text, values, data, next(iter(choices), ""), request.choice("how", HOWS))
 
+    @property
+    def numbers(self) -> dict[str, float]:
+        return {name: _number(name, text) for name, text in self.values.items()}
+
     def built(self) -> Formula:
-        formula = parse(self.text, self.values)
+        formula = parse(self.text, self.numbers)
         count = sum(bool(x.rule) for x in topological_order(formula.output))
         if count > MAX_OPERATIONS:
             raise ValueError(f"that is {count} operations; the limit here is {MAX_OPERATIONS}")
@@ -84,11 +93,11 @@ def worked_out(request: Request) -> Reply:
 def _with_numbers(typed: Typed, request: Request, variables: list[Reply]) -> Reply:
     reaches = request.fields.get("reaches", {})
     for each in variables:
-        number = parse(each["name"], {each["name"]: each["text"]}).output.data
+        number = _number(each["name"], each["text"])
         each |= {"number": number, "reach": plot.reach([number], reaches.get(each["name"]))}
     formula, trail = typed.built(), plot.Trail([], "")
-    numbers = {x["name"]: x["number"] for x in variables}
-    section = plot.Section(typed.text, tuple({**numbers, typed.focus: 0.0}.items()), typed.focus)
+    others = tuple(x for x in typed.numbers.items() if x[0] != typed.focus)
+    section = plot.Section(typed.text, others, typed.focus)
     focus = next((x for x in variables if x["name"] == typed.focus), None)
     if focus and not focus["isData"] and request.whole("updates", 0, 0, plot.MAX_UPDATES):
         trail = plot.descent(section, focus["number"], request)
@@ -117,7 +126,6 @@ def _with_numbers(typed: Typed, request: Request, variables: list[Reply]) -> Rep
 
 
 def _code(typed: Typed, lang: str) -> str:
-    numbers = {name: parse(text).output.data for name, text in typed.values.items()}
     options = "".join(f", {x}={y!r}" for x, y in typed.options().items())
     options += f", wrt=formula.find({typed.focus!r})" * ("mode" in typed.options())
     options += f", lang={lang!r}" * (lang != "en")
@@ -125,7 +133,7 @@ def _code(typed: Typed, lang: str) -> str:
         "from stepgrad import explain",
         "from stepgrad.formula import parse",
         "",
-        f"formula = parse({typed.text!r}, {numbers!r})",
+        f"formula = parse({typed.text!r}, {typed.numbers!r})",
         *[f"formula.mark_as_data({typed.data!r})"] * bool(typed.data),
         f"print(explain(formula.output{options}))",
         "",

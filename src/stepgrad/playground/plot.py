@@ -26,11 +26,11 @@ class Section(NamedTuple):
     """A formula with all its variables held still but `name`."""
 
     text: str
-    numbers: tuple[tuple[str, float], ...]
+    others: tuple[tuple[str, float], ...]
     name: str
 
     def built(self, x: float) -> Formula:
-        return parse(self.text, {**dict(self.numbers), self.name: x})
+        return parse(self.text, {**dict(self.others), self.name: x})
 
     def value(self, x: float) -> float | None:
         try:

@@ -28,15 +28,15 @@ def problems() -> dict[str, list[dict[str, str]]]:
 
 def fresh(request: Request) -> Reply:
     """The state of a problem whose numbers hide no mistake. Seeds in a row give other formulas."""
-    choices = problems()[request.choice("level", problems())]
-    seed = request.whole("seed", 0, 0, 2**31)
-    chosen = choices[seed % len(choices)]
+    level, seed = request.choice("level", problems()), request.whole("seed", 0, 0, 2**31)
+    chosen = problems()[level][seed % len(problems()[level])]
     text, data = chosen["text"], chosen.get("data", "")
     ranges = dict(x.split("=") for x in chosen["ranges"].split())
     problem = Problem(text, ranges, [x for x in data.split(";") if x])
-    (variant,) = Search(problem, "values gradients", {"detail": "named"}).variants(1, seed)
+    how = "op" if level == "easy" else "named"  # there, each statement is one operation
+    (variant,) = Search(problem, "values gradients", {"detail": how}).variants(1, seed)
     values = (f"{x}={format_number(y)}" for x, y in zip(ranges, variant.drawn, strict=True))
-    return {"text": text, "values": ";".join(values), "data": data, "how": "named"}
+    return {"text": text, "values": ";".join(values), "data": data, "how": how}
 
 
 def marked(request: Request) -> Reply:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
-from stepgrad.autograd.drawing.canvas.scene import STYLES, Layout
+from stepgrad.autograd.drawing.canvas.scene import Layout
 from stepgrad.autograd.drawing.canvas.steady import drawn_for_change
 from stepgrad.autograd.drawing.views.fitting import READABLE, Room, fitted
 from stepgrad.autograd.notation.words import Words
@@ -13,6 +13,7 @@ from stepgrad.autograd.teaching.walkthrough import Walkthrough
 from stepgrad.playground.requests import Reply, Request
 
 FILES = {"picture": "svg", "page": "html", "code": "py"}
+STYLE = "circuit"  # the compact one, and always the same, so that typing never changes the look
 # The rooms that `page/walk.js` asks for on a large screen, on a laptop and on a phone.
 SCREENS = [(980, 900), (1480, 550)], [(654, 540), (990, 320)], [(478, 390)]
 
@@ -46,11 +47,10 @@ def shown(walk: Walkthrough, request: Request) -> Reply:
 
 def _chosen(draw: Callable[[Layout], Picture], rooms: Sequence[Room]) -> Picture:
     """One that is not wrapped, if any room can hold it. The viewer then finds that room."""
-    for style in STYLES:
-        picture = draw(Layout(style))
-        if any(picture.text_size(room) >= READABLE for room in rooms):
-            return picture
-    return fitted(draw, rooms[0], None)
+    picture = draw(Layout(STYLE))
+    if any(picture.text_size(room) >= READABLE for room in rooms):
+        return picture
+    return fitted(draw, rooms[0], STYLE)
 
 
 def saved(walk: Walkthrough, request: Request, name: str, code: str) -> Reply:

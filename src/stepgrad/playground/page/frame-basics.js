@@ -52,12 +52,18 @@ function setMessage(element, text) {
 // The backend's script comes after this one.
 const ready = new Promise((loaded) => addEventListener("DOMContentLoaded", loaded)).then(() => backend.ready);
 
+// While the body is "busy", a word appears if the wait is long enough to notice.
+let unanswered = 0;
+
 async function ask(request) {
   try {
     await ready;
+    document.body.classList.toggle("busy", ++unanswered > 0);
     return await backend.ask({ lang, ...request });
   } catch {
     return { error: { message: say("no_backend") } };
+  } finally {
+    document.body.classList.toggle("busy", --unanswered > 0);
   }
 }
 

@@ -124,8 +124,14 @@ function start() {
   for (const type of ["change", "click"]) addEventListener(type, () => addressTimer && writeAddress());
   const status = filled(byId("status"), { say: "starting" });
   ready.then(
-    () => document.body.classList.add("ready"),
-    (error) => setMessage(byId("notice"), `${say("no_start")} ${error?.message ?? error}`),
-  ).finally(() => status.remove());
+    () => {
+      document.body.classList.add("ready");
+      filled(status, { say: "working" });
+    },
+    (error) => {
+      status.hidden = true;
+      setMessage(byId("notice"), `${say("no_start")} ${error?.message ?? error}`);
+    },
+  );
   readAddress();
 }
