@@ -47,7 +47,8 @@ def test_a_fault_in_a_number_names_its_variable():
 def test_new_numbers_move_nothing(name):
     state = EXAMPLES[name] | {"updates": 0}
     before = ask("formula", **state)
-    values = ";".join(f"{x['name']}={x['number'] * 0.93:.2f}" for x in before["variables"])
+    moved = next(x for x in before["variables"] if x["name"] == before["focus"])
+    values = f"{state['values']};{moved['name']}={0.985 * moved['reach']:.3g}"
     placed = before["walk"]["layouts"][0]["placed"]
     after = ask("formula", **state | {"values": values}, placed=placed)
     pictures = [x["walk"]["layouts"][0]["pictures"][0] for x in (before, after)]

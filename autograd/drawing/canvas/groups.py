@@ -10,7 +10,7 @@ from stepgrad.autograd.drawing.canvas import style
 from stepgrad.autograd.drawing.canvas.lettering import ANCHORS, Measure, estimate, text_width
 from stepgrad.autograd.drawing.canvas.scene import Anchor, Number, Shape, Text
 from stepgrad.autograd.drawing.canvas.shapes import line
-from stepgrad.autograd.drawing.canvas.steady import spared, steady
+from stepgrad.autograd.drawing.canvas.steady import steady, to_hold
 from stepgrad.autograd.notation.convention import in_force
 from stepgrad.autograd.notation.numbers import format_number
 from stepgrad.autograd.notation.words import has_chinese
@@ -88,10 +88,11 @@ def label(
 
 def slot_width(numbers: Sequence[float], size: float, least: str = "-0.0000") -> float:
     """Room for any of `numbers`, and for a partial sum or a handwritten answer like `least`."""
-    least = spared(least) + "0" * (in_force().digits - 4)
+    least += "0" * (in_force().digits - 4)
     if (public := in_force().public) is not None:
         numbers = [x for x in numbers if x in public]
-    return steady(max(text_width(x, size) for x in [least, *map(format_number, numbers)]) + 8)
+    texts = to_hold(least, [*map(format_number, numbers)])
+    return steady(max(text_width(x, size) for x in texts) + 8)
 
 
 def row(groups: Sequence[Group], gap: float = 0, top: bool = False) -> Group:

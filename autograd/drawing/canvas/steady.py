@@ -25,9 +25,14 @@ def steady(width: float) -> float:
     return width
 
 
-def spared(least: str) -> str:
-    """The text that a number's slot must have room for."""
-    return "-0.00000" if _room_to_spare.get() else least
+def to_hold(least: str, numbers: Sequence[str]) -> list[str]:
+    """The texts that a slot must have room for.
+
+    Where numbers will change, all slots are alike, and one as long as -0.0001234 uses the margins.
+    """
+    if not _room_to_spare.get():
+        return [least, *numbers]
+    return ["-0.00000", *(x for x in numbers if len(x) > 10)]
 
 
 def drawn_for_change(

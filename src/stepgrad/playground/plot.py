@@ -117,7 +117,7 @@ def plotted(
     }
     if slope is None or not isfinite(slope):
         return reply
-    by = request.number("nudge", far / 4)
+    by = request.number("nudge", far / 5)
     real = section.value(x + by)
     # Just long enough to cross the plot, however steep it is.
     run = min(2 * far, 2 * (high - low) / abs(slope)) if slope else 2 * far

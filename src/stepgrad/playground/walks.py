@@ -15,7 +15,7 @@ from stepgrad.playground.requests import Reply, Request
 FILES = {"picture": "svg", "page": "html", "code": "py"}
 STYLE = "circuit"  # the compact one, and always the same, so that typing never changes the look
 # The rooms that `page/walk.js` asks for on a large screen, on a laptop and on a phone.
-SCREENS = [(980, 900), (1480, 550)], [(654, 540), (990, 320)], [(478, 390)]
+SCREENS = [(980, 900), (1480, 550)], [(638, 540), (974, 320)], [(478, 390)]
 
 
 def shown(walk: Walkthrough, request: Request) -> Reply:

@@ -38,7 +38,7 @@ function formulaTools(state, { change, settle, drag }) {
     },
   });
   const segments = h("div", { class: "segments" }, Object.values(choices));
-  const element = h("div", { class: "tools" }, segments, plot.element, nudging, descending, h("label", { class: "hint data" }, dataBox, dataWords));
+  const element = h("div", { class: "tools", hidden: true }, segments, plot.element, nudging, descending, h("label", { class: "hint data" }, dataBox, dataWords));
 
   const toolInUse = () => (state.tool === "descend" ? "descend" : "nudge");
 
@@ -69,10 +69,10 @@ function formulaTools(state, { change, settle, drag }) {
     dataWords.textContent = say("is_data", { name });
     if (shown.nudge) {
       nudgeName.replaceChildren(maths(`Δ${html}`));
-      if (nudgeField !== document.activeElement) setField(nudgeField, state.nudge || shown.nudge.text);
+      setField(nudgeField, state.nudge || shown.nudge.text);
       Object.assign(nudgeSlider, { min: -reach / 2, max: reach / 2, step: reach / 200, value: shown.nudge.by });
     }
-    if (rateField !== document.activeElement) setField(rateField, state.rate);
+    setField(rateField, state.rate);
     rateSlider.value = RATES.findLastIndex((x) => x <= shown.rate);
     mostUpdates = shown.mostUpdates;
     stepButton.disabled = ["ran_away", "left_domain"].includes(shown.ending) || shown.trail.length > mostUpdates;

@@ -3,7 +3,7 @@
 function variableList({ typed, slid, chosen }) {
   const rows = new Map();
   const list = h("div", { class: "rows" });
-  const element = h("div", { class: "variables" },
+  const element = h("div", { class: "variables", hidden: true },
     h("div", { class: "heads hint" }, h("span", { say: "variables" }), h("span", { say: "gradient" })), list);
 
   function newRow({ name, html }) {

@@ -10,6 +10,7 @@ addTab("formula", {
 
     function change(changes, options) {
       state.set(changes, options);
+      examples.value = "";
       update();
     }
 
@@ -88,11 +89,13 @@ addTab("formula", {
       examples.replaceChildren(
         h("option", { value: "", hidden: true }, say("examples")),
         ...DATA.examples.map((each, value) => h("option", { value }, each[lang])));
-      examples.value = "";
+      const isOn = (example) => Object.entries({ ...BLANK_FORMULA, ...example.state }).every(([key, x]) => key === "step" || state[key] === x);
+      const found = DATA.examples.findIndex(isOn);
+      // An example's name stands in the list only where it was picked, and has room.
+      examples.value = found >= 0 && examples === document.activeElement && innerWidth >= 900 ? found : "";
       reaches = {};
-      const { state: opening, replies } = DATA.opening;
-      const isOpening = Object.entries({ ...BLANK_FORMULA, ...opening }).every(([key, x]) => key === "step" || state[key] === x);
-      if (isOpening && replies[lang] && !last) showReply(replies[lang], state, false);
+      const { replies } = DATA.opening;
+      if (isOn(DATA.opening) && replies[lang] && !last) showReply(replies[lang], state, false);
       else update();
     }
 

@@ -39,14 +39,21 @@ const maths = (html) => Object.assign(h("span", { class: "maths" }), { innerHTML
 // A phone's number pad has no minus sign, so numbers get the usual keyboard too.
 const VERBATIM = { autocomplete: "off", autocapitalize: "off", autocorrect: "off", spellcheck: "false" };
 
-// Setting a field to what it holds would move its caret.
+// A reply must not rewrite what is being typed.
+let beingTyped = null;
+addEventListener("input", ({ target }) => (beingTyped = target), true);
+for (const type of ["focusout", "pointerdown", "popstate"]) addEventListener(type, () => (beingTyped = null), true);
+
 function setField(field, text) {
-  if (field.value !== String(text)) field.value = text;
+  if (field !== beingTyped && field.value !== String(text)) field.value = text;
 }
 
 function setMessage(element, text) {
-  element.textContent = text ? text[0].toUpperCase() + text.slice(1) : "";
-  element.hidden = !text;
+  const write = () => Object.assign(element, { textContent: text ?? "", hidden: !text });
+  clearTimeout(element.timer);
+  // Half a formula, or a lone minus sign, is no mistake until the typing stops.
+  if (text && element.hidden && beingTyped) element.timer = setTimeout(write, 500);
+  else write();
 }
 
 // The backend's script comes after this one.

@@ -14,12 +14,25 @@ class Walk {
   constructor(element, { onStep, onResize } = {}) {
     this.element = element;
     element.classList.add("walk");
-    element.addEventListener("step", ({ detail }) => this.#isLoading || onStep?.(detail));
+    element.addEventListener("step", ({ detail }) => {
+      this.#tighten();
+      if (!this.#isLoading) onStep?.(detail);
+    });
     let timer;
     new ResizeObserver(() => {
       clearTimeout(timer);
       timer = setTimeout(() => this.viewer && this.#isVisible && !this.#fits && onResize?.(), 150);
     }).observe(element);
+  }
+
+  // Slots keep their width as numbers change, so in a wide font the longest are set closer.
+  #tighten() {
+    for (const text of this.element.querySelectorAll(".number text")) {
+      const { length } = text.textContent;
+      text.style.letterSpacing = "";
+      const over = length > 8 ? text.getComputedTextLength() + 2 - text.parentNode.querySelector("rect").width.baseVal.value : 0;
+      if (over > 0) text.style.letterSpacing = `${-over / length}px`;
+    }
   }
 
   get #isVisible() {
