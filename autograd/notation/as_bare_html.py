@@ -51,7 +51,7 @@ class BareHtml:
                 stem, index, place = math.split()
                 name = escape(stem) if has_chinese(stem) else f"<var>{escape(stem)}</var>"
                 return name + self._small("sub", index) + place + self._small("sup", math.raised)
-            case tree.Number():  # without the answers that a quiz needs
+            case tree.Number():
                 return styled("span", "white-space:nowrap", math.digits.replace("-", "−"))
             case tree.Row(items) if tree.has_matrix(math):
                 return table([[_cell(self.math(x), "padding:0 0.15em") for x in items]])

@@ -28,10 +28,9 @@ def math_html(math: Math) -> str:
             if has_chinese(stem):
                 start = start.replace(">", ' style="font-style:normal">')
             return f"{start}{escape(tree.unbarred(stem) or stem)}</var>{lowered}{place}{raised}"
-        case tree.Number(value, asked, by_hand):
+        case tree.Number(asked=asked):
             digits = math.digits.replace("-", "−")
-            answers = " ".join(repr(x) for x in (value, by_hand) if x is not None)
-            return span("answer", digits, f' data-answers="{answers}"') if asked else digits
+            return span("answer", digits) if asked else digits
         case tree.Function(name):
             return escape(name)
         case tree.Row(items):

@@ -41,7 +41,6 @@ from stepgrad.autograd.notation.tree import (
     Row,
     joined,
     operand,
-    rounded,
     row,
 )
 from stepgrad.autograd.notation.writing import written
@@ -178,22 +177,6 @@ class Operation:
             if len(self.formula.parts) == len(self.node.inputs) <= LONGEST:
                 return _formula([tidied(local_derivatives(self.formula)[position])], expected)
         return None
-
-    @cached_property
-    def _partials_by_hand(self) -> Any:
-        return _attempt(self.rule.partials, [rounded(x) for x in self.node.recorded])
-
-    def by_hand(self, position: int | None = None) -> float | None:
-        """The result, or one input's derivative, from the numbers as they are printed."""
-        if position is None:
-            found = _attempt(self.rule.forward, [rounded(x) for x in self.node.recorded[1:]])
-        else:
-            edges, partials = (
-                self.node.edges_from[self.node.inputs[position]],
-                self._partials_by_hand,
-            )
-            found = sum(partials[edge.position] for edge in edges) if partials else None
-        return found if isinstance(found, float) and math.isfinite(found) else None
 
     @cached_property
     def crossings(self) -> list[tuple[Node, Expression]]:

@@ -71,14 +71,10 @@ class Gradient(Name):
 
 @dataclass(frozen=True)
 class Number:
-    """`asked` marks an answer: quizzes hide it and worksheets leave it blank.
-
-    `by_hand` is what a student gets from the rounded numbers on show, which a quiz accepts too.
-    """
+    """`asked` marks an answer: quizzes hide it and worksheets leave it blank."""
 
     value: float
     asked: bool = False
-    by_hand: float | None = None
     significant: int = 0  # left out, as the convention in force has it
 
     def __post_init__(self) -> None:
@@ -193,12 +189,8 @@ def _same_number(a: Math, b: Math) -> bool:
     return isinstance(a, Number) and isinstance(b, Number) and a.digits == b.digits
 
 
-def answer(value: float, by_hand: float | None = None) -> Number:
-    return Number(value, isfinite(value), by_hand)
-
-
-def rounded(number: float) -> float:
-    return float(format_number(number))
+def answer(value: float) -> Number:
+    return Number(value, isfinite(value))
 
 
 def row(*items: Math) -> Row:

@@ -115,8 +115,10 @@ class Walkthrough:
 
     def html(self) -> str:
         """A whole page that works offline."""
-        layouts = some_layouts(self.pictures, self.pictures_for)
-        return page.walkthrough_page(layouts, self.steps, self._say, self.mode, self.title)
+        from stepgrad.autograd.teaching.quiz import quiz_data
+
+        layouts, quiz = some_layouts(self.pictures, self.pictures_for), quiz_data(self)
+        return page.walkthrough_page(layouts, self.steps, self._say, self.mode, self.title, quiz)
 
     def handout(self, **heading: Any) -> Sheet:
         """The graph and all the steps, to print. `Sheet` lists the options."""

@@ -6,6 +6,7 @@ from functools import cache
 from html import escape
 from importlib.resources import files
 from string import Template
+from typing import Any
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.notation.words import Words
@@ -31,9 +32,9 @@ def walkthrough_page(
     say: Words,
     mode: str,
     formula: str = "",
+    quiz: dict[str, Any] | None = None,
 ) -> str:
-    data = viewer_data(layouts, steps, say)
-    # Only our own keys, words and numbers go into the script. Labels stay in the escaped HTML.
+    data = viewer_data(layouts, steps, say, quiz=quiz)
     first, *later = (svg for layout in data["layouts"] for svg in layout.pop("pictures"))
     sections = [step.pop("html") for step in data["steps"]]
     return Template(_asset("page.html")).substitute(
@@ -45,7 +46,8 @@ def walkthrough_page(
         script=viewer_script() + _asset("page.js"),
         pictures=first + "".join(f"<template>{svg}</template>" for svg in later),
         sections="\n".join(sections),
-        data=json.dumps(data, separators=(",", ":"), ensure_ascii=False),
+        # The quiz's feedback holds labels, and none may end the script.
+        data=json.dumps(data, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c"),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from math import isclose, nan
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Node
 from stepgrad.autograd.notation.convention import chosen, following
+from stepgrad.autograd.notation.tree import Name
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.marking import spans, typed
 from stepgrad.autograd.teaching.marking.attempt import (
@@ -29,7 +30,7 @@ from stepgrad.autograd.teaching.marking.naming import Naming
 from stepgrad.autograd.teaching.marking.questions import DERIVATIVES, Grid, Index, Question
 from stepgrad.autograd.teaching.marking.spans import Span
 from stepgrad.autograd.teaching.marking.verdicts import TOO_SHORT, Answer, Marking
-from stepgrad.autograd.teaching.marking.working import Pass
+from stepgrad.autograd.teaching.marking.working import Link, Pass
 
 if TYPE_CHECKING:
     from stepgrad.autograd.teaching.walkthrough import Walkthrough
@@ -52,7 +53,7 @@ class Ranges(NamedTuple):
     """All that a page needs to mark one question. Look in `right` first, then in `wrong`.
 
     otherwise  for a number in neither
-    lucky      the names of the mistakes that would pass as right, with these given numbers
+    lucky      the names of the mistakes that would pass as right; not looked for if `shown`
     """
 
     right: list[Span]
@@ -71,6 +72,7 @@ class Marker:
         self._shown_digits = walk.convention.digits
         self.say, self._index = Words(walk.lang), Index()
         self._namings: list[Naming] = []
+        self._near: tuple[Cell | None, set[Cell]] = None, set()
         edges = sum(len(x.inputs) for lap in walk.laps for x in lap.snapshot.by_operation.nodes)
         if edges > MAX_EDGES:
             raise ValueError(
@@ -218,10 +220,11 @@ class Marker:
     def told(self, question: Question, mistakes: Sequence[Mistake], *more: str) -> Feedback:
         """`more` are mistakes that have no place in the graph."""
         places: dict[str, list[Place]] = {}
+        panel = "value" if question.kind == "value" else "grad"
         for mistake in mistakes:
             own = mistake.slips.get(question.cell)
             for slip in [own] if own else self._felt(mistake, question.cell):
-                places.setdefault(mistake.name, []).append(self._place(slip.place))
+                places.setdefault(mistake.name, []).append(self._place(slip.place, panel))
         places |= {name: [] for name in more}
         return on_wrong_answer(question, self.text_of(question), places, self.digits, self.say)
 
@@ -230,16 +233,18 @@ class Marker:
         slips = list(mistake.slips.values())
         if len(slips) == 1:
             return slips
-        near = set(behind(cell, () if cell in self._values else self._values))
+        if self._near[0] is not cell:  # one question's many ranges ask in a row
+            self._near = cell, set(behind(cell, () if cell in self._values else self._values))
+        near = self._near[1]
         return [slip for slip in slips if slip.cell in near] or slips
 
-    def _place(self, nodes: Sequence[Node]) -> Place:
+    def _place(self, nodes: Sequence[Node], panel: str) -> Place:
         graph = nodes[-1].graph
         graphs = ((x, y) for x in self._namings for y in (x.snapshot, x.snapshot.by_operation))
         naming = next(x for x, snapshot in graphs if snapshot.node_of is graph)
         titles = dict(map(naming.title, nodes))
         shown = list(titles.values())
-        keys = [key for x in shown for key in naming.picture(x, x.key, "grad")]
+        keys = [key for x in shown for key in naming.picture(x, x.key, panel)]
         keys += [edge.key for edge in shown[-1].edges_from.get(shown[0], [])]
         return Place(tuple(titles), tuple(keys))
 
@@ -258,6 +263,38 @@ class Marker:
             attempt.written[x.cell] = Written(spans.rounded(x.answer, self._shown_digits), True)
         return attempt
 
+    def names_in(self, lap: int) -> Mapping[Node, Name]:
+        """What the steps of that pass call its nodes."""
+        return self._namings[lap].names
+
+    @cached_property
+    def _slopes(self) -> dict[Cell, list[Link]]:
+        found: dict[Cell, list[Link]] = {}
+        for work in (naming.work for naming in self._namings):
+            is_forward = work.derivatives.get(work.snapshot.output.value) is not work.one
+            found |= {x.cell: [*x.links] for x in work.totals if is_forward}
+            found |= {x.product: [x] for x in work.links if is_forward or x.known is work.one}
+            found |= {x.local: [x] for x in work.links}
+        return found
+
+    def slopes_in(self, question: Question) -> list[tuple[Node, Node]]:
+        """(target, source) of each local derivative that it is the first to need."""
+        return [
+            (x.target, x.source)
+            for x in self._slopes.get(question.cell, ())
+            if x.known.number or x.local is question.cell
+        ]
+
+    @cached_property
+    def _before(self) -> dict[Cell, Cell]:
+        changes = (x for naming in self._namings for x in naming.work.changes.values())
+        return {new: old for x in changes for new, old in zip(x.after, x.before, strict=False)}
+
+    def before(self, question: Question) -> float | None:
+        """The number that an update replaces."""
+        old = self._before.get(question.cell) if question.kind == "update" else None
+        return old.number if old else None
+
     def ranges(self, key: str, shown: bool = False) -> Ranges:
         """For one answer alone; or with the earlier answers `shown`, as in a quiz."""
         question = self.question(key)
@@ -268,24 +305,36 @@ class Marker:
             for outcome in attempt.outcomes(mistake, [cell], within).values():
                 found += [(span, 1, mistake) for span in outcome.near]
                 found += [(span, 2, mistake) for span in outcome.tried]
-            number = attempt.exact[0].planted(mistake, within).get(cell, nan)
+            number = nan if shown else attempt.exact[0].planted(mistake, within).get(cell, nan)
             if spans.holds(right, number) and self._matters(mistake, [cell], self._nudged):
                 lucky.append(mistake.name)
         short = [span for x in self.shortened(cell.number) for span in spans.accepted((x, x), 9)]
+        if shown:
+            right = spans.without(right, self._given_away(cell, [x[0] for x in found]))
         ends = {x for span in (*right, *short, *(x[0] for x in found)) for x in span}
+        tell = cache(partial(self.told, question))
         wrong: list[Range] = []
-        for low, high in pairwise(sorted(ends)):
+        # Between two ends that only noise sets apart lies no number. 0 has no noise about it.
+        pieces = [x for x in pairwise(sorted(ends)) if not isclose(*x, rel_tol=spans.NOISE)]
+        for low, high in sorted(pieces + [(0.0, 0.0)] * (0 in ends)):
             middle = (low + high) / 2
             fits = {x: fit for (a, b), fit, x in found if a <= middle <= b}
             best = max(fits.values(), default=0)
             fitting = [x for x in fits if fits[x] == best]
             more = [TOO_SHORT] * spans.holds(short, middle)
             if (fitting or more) and not spans.holds(right, middle):
-                told = self.told(question, fitting, *more)
+                told = tell(tuple(fitting), *more)
                 if wrong and wrong[-1][1:] == (low, told):
                     low = wrong.pop().low
                 wrong.append(Range(low, high, told))
         return Ranges(right, wrong, self.told(question, []), tuple(dict.fromkeys(lucky)))
+
+    def _given_away(self, cell: Cell, mistaken: Iterable[Span]) -> list[Span]:
+        """Cancellation can hide a mistake in the right range. The numbers on show bring it out."""
+        inside = [x for x in mistaken if any(a <= x[1] and x[0] <= b for a, b in self.right(cell))]
+        near = abs(cell.number) * 10.0 ** (1 - self.digits)
+        honest = self.all_shown.unaided.accepted(cell) if inside else []
+        return spans.without(inside, [*honest, (cell.number - near, cell.number + near)])
 
     def lucky(
         self, keys: Iterable[str] | None = None, exact: Collection[Value] = ()

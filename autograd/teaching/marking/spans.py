@@ -76,6 +76,15 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return found
 
 
+def without(spans: Iterable[Span], gaps: Iterable[Span]) -> list[Span]:
+    found = list(spans)
+    for start, end in gaps:
+        cut = [x for x in found if start <= x[1] and x[0] <= end]
+        pieces = (x for low, high in cut for x in ((low, start), (end, high)))
+        found = [x for x in found if x not in cut] + [x for x in pieces if x[0] < x[1]]
+    return sorted(found)
+
+
 def holds(spans: Iterable[Span], number: float) -> bool:
     return any(low <= number <= high for low, high in spans)
 

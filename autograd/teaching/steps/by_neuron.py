@@ -19,7 +19,6 @@ from stepgrad.autograd.notation.tree import (
     derivative,
     equation,
     operand,
-    rounded,
     row,
 )
 from stepgrad.autograd.notation.words import Words
@@ -159,14 +158,10 @@ class _Story:
         numbers: list[Math] = [
             row(operand(Number(w.data)), "×", operand(Number(x.data))) for w, x in pairs
         ]
-        by_hand = sum(rounded(w.data) * rounded(x.data) for w, x in pairs)
         if bias:
             symbols.append(self.symbol(bias))
             numbers.append(operand(Number(bias.data)))
-            by_hand += rounded(bias.data)
-        result = Marked(
-            "value", answer(z.data, by_hand) if len(symbols) <= TERMS else Number(z.data)
-        )
+        result = Marked("value", answer(z.data) if len(symbols) <= TERMS else Number(z.data))
         sides = short_sum(symbols), short_sum(numbers), result
         equations = [equation(say("weighted_sum"), self.names[z], *sides, hint=1)]
         if a is not z:
@@ -205,12 +200,10 @@ class _Story:
         """
         symbols = [chain_link(self.gradient(upstream), local) for upstream, local, _ in links]
         numbers = [chain_link(Number(up.grad), Number(local)) for up, _, local in links]
-        by_hand = sum(rounded(up.grad) * rounded(local) for up, _, local in links)
         if (rest := from_elsewhere(self.snapshot, node, own)) is not None:
             symbols.append(Name(f"R({math_text(self.names[node])})"))
             numbers.append(operand(Number(rest)))
-            by_hand += rounded(rest)
-        result = answer(node.grad, by_hand) if len(symbols) <= TERMS else Number(node.grad)
+        result = answer(node.grad) if len(symbols) <= TERMS else Number(node.grad)
         sides = short_sum(symbols), short_sum(numbers), Marked("contribution", result)
         note = "" if rest is None else self.say("other_uses_note")
         return equation(caption, self.gradient(node), *sides, hint=1), note

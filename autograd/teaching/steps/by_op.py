@@ -20,7 +20,6 @@ from stepgrad.autograd.notation.tree import (
     derivative,
     equation,
     operand,
-    rounded,
     row,
     share,
 )
@@ -91,7 +90,7 @@ def _gate_caption(node: Node, say: Words) -> str:
 def forward_equation(
     caption: str, node: Node, operation: Operation, names: Mapping[Node, Name]
 ) -> Equation:
-    result = Marked("value", answer(node.data, operation.by_hand()))
+    result = Marked("value", answer(node.data))
     return equation(caption, names[node], *operation.forward(), result, hint=1)
 
 
@@ -113,7 +112,7 @@ def _local_equation(
     branches = operation.branches
     since = ", ".join(map(math_text, branches))
     caption = say("local_since", side=since) if 0 < len(branches) < 4 else say("local")
-    number = answer(operation.local(edge.source), operation.by_hand(edge.position))
+    number = answer(operation.local(edge.source))
     left = Marked("local", derivative(names[edge.target], names[edge.source]))
     is_kink = any("=" in side.items for side in branches)
     note = sentences(say("kink_note") * is_kink, noise_note(operation, say, edge))
@@ -198,14 +197,14 @@ class _BackwardPass:
         partial = derivative(self.names[edge.target], self.names[edge.source])
         symbols = chain_link(self._gradient(edge.target), partial)
         numbers = chain_link(Number(upstream), Number(local))
-        result = Marked("contribution", answer(added, rounded(upstream) * rounded(local)))
+        result = Marked("contribution", answer(added))
         return equation(self.say("chain_rule"), left, symbols, numbers, result, hint=1)
 
     def _running_sum(self, node: Node, before: float, added: float) -> Equation:
         count, uses, whole = self.counts[node], self.uses[node], self._gradient(node)
         symbols = row(share(whole, 1, count - 1), "+", share(whole, count))
         numbers = row(Number(before), "+", operand(Marked("contribution", Number(added))))
-        total = answer(self.sums[node], rounded(before) + rounded(added))
+        total = answer(self.sums[node])
         return equation(
             self.say("running_sum", count=count, of=uses),
             whole if count == uses else share(whole, 1, count),

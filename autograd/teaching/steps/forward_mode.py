@@ -27,7 +27,6 @@ from stepgrad.autograd.notation.tree import (
     derivative,
     equation,
     operand,
-    rounded,
     row,
 )
 from stepgrad.autograd.notation.words import Words
@@ -127,8 +126,7 @@ def chain_sum(
             pair = [operand(Marked("upstream", known)), Marked("local", _factor(slope))]
             items += [sign] if at or sign != "+" else []
             items.append(pair[0] if is_sign else row(pair[local_first], "×", pair[not local_first]))
-    by_hand = sum(rounded(edge.local) * rounded(x) for edge, _, x, _ in links)
-    result = Marked("contribution", Number(total) if is_long else answer(total, by_hand))
+    result = Marked("contribution", Number(total) if is_long else answer(total))
     return equation(caption, left, row(*symbols), row(*numbers), result)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from stepgrad.autograd import table
 from stepgrad.autograd.graph.matrices import Array
-from stepgrad.autograd.graph.snapshot import Node, Snapshot
+from stepgrad.autograd.graph.snapshot import Snapshot
 from stepgrad.autograd.machinery.modes import Mode, using
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Formula, Stretch
@@ -29,7 +29,6 @@ from stepgrad.autograd.notation.tree import (
     derivative,
     equation,
     operand,
-    rounded,
     row,
     substituted,
     walk,
@@ -38,7 +37,7 @@ from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.teaching.steps.matrix_steps import matrix as matrix_of
 from stepgrad.autograd.teaching.steps.step import LISTED, Step, sentences
-from stepgrad.autograd.value import Value, constant
+from stepgrad.autograd.value import Value
 
 PER_STEP = 4  # equations
 # Where a formula has these, each parameter's own names go in.
@@ -139,7 +138,6 @@ class _Line(NamedTuple):
 
     place: int
     formula: Formula | None
-    by_hand: float | None
 
 
 def _slot(place: int, new: bool = False) -> Name:
@@ -206,7 +204,7 @@ class UpdateSteps:
                 names.setdefault(result, _slot(place, new=True))
                 lines.append(_line(place, result, names, move.after[place]))
             elif not place or move.before[place] != move.after[place]:
-                lines.append(_Line(place, None, None))
+                lines.append(_Line(place, None))
         return lines
 
     def _traced(self, move: Move, keys: list[str]) -> tuple[list[Any], dict[Value, Name]] | None:
@@ -241,9 +239,9 @@ class UpdateSteps:
             own = self._own(name, derivative(self.output, name), len(move.after))
             for line in self._lines(move):
                 lines.append(line)
-                place, formula, by_hand = line
+                place, formula = line
                 new = _shown(move, place)
-                number = answer(new, by_hand) if formula else Number(new)
+                number = answer(new) if formula else Number(new)
                 sides = (substituted(formula.symbols, own), formula.numbers) if formula else ()
                 left = own[_slot(place, new=True)]
                 equations.append(equation("", left, *sides, Marked("value", number), hint=1))
@@ -269,7 +267,7 @@ class UpdateSteps:
         numbers[_DATA] = matrix_of(array)
         numbers |= {self.symbols[k]: Number(x) for k, (_, x) in self.update.settings.items()}
         equations = []
-        for place, formula, _ in lines:
+        for place, formula in lines:
             new = grid(partial(_shown, place=place))
             sides = [substituted(formula.symbols, own)] if formula else []
             parts = {x for x in walk(formula.symbols) if isinstance(x, Name)} if formula else set()
@@ -291,7 +289,7 @@ class UpdateSteps:
         probes.append(min(moves, key=lambda move: abs(move.grad)))
         found = [self._lines(move) for move in (moves if len(moves) <= 25 else probes)]
         symbols = {tuple((x.place, x.formula and x.formula.symbols) for x in y) for y in found}
-        return found[0] if len(symbols) == 1 else [_Line(0, None, None)]
+        return found[0] if len(symbols) == 1 else [_Line(0, None)]
 
     def _finished(
         self,
@@ -334,21 +332,8 @@ class UpdateSteps:
 def _line(place: int, result: Value, names: Mapping[Value, Name], expected: float) -> _Line:
     """A formula is shown only if it gives what the optimiser's step really gave."""
     if not isclose(result.data, expected, rel_tol=1e-9, abs_tol=1e-15):
-        return _Line(place, None, None)
+        return _Line(place, None)
     snapshot = Snapshot(result, fold=False, named=False)
     named = {x: names[x.value] for x in snapshot.nodes if x.value in names}
     formula = Stretch(snapshot.output, named).forward(result.data)
-    return _Line(place, formula, _by_hand(snapshot, named))
-
-
-def _by_hand(snapshot: Snapshot, named: Mapping[Node, Name]) -> float | None:
-    numbers: dict[Node, Value] = {}
-    try:
-        for x in snapshot.nodes:
-            if x.rule and (x is snapshot.output or x not in named):
-                numbers[x] = x.rule(*(numbers[source] for source in x.inputs))
-            else:
-                numbers[x] = constant(rounded(x.data))
-    except ArithmeticError:
-        return None
-    return numbers[snapshot.output].data
+    return _Line(place, formula)

@@ -20,10 +20,12 @@ from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section, outline
 from stepgrad.autograd.teaching.steps.step import Step
 
-_SCRIPTS = ("boxes", "drawing", "camera", "gestures", "panel", "quiz", "viewer")
+_SCRIPTS = ("boxes", "drawing", "camera", "gestures", "panel", "typed", "quiz", "viewer")
 _PHRASES = (
     "next previous play pause steps graph zoom_in zoom_out close_up fit full_screen map click_hint "
-    "pending partial final quiz check reveal correct wrong ask your_answer"
+    "pending partial final quiz check hint reveal go_on correct revealed ask_number ask_choice "
+    "not_a_number your_answer question_of see_score score revisit all_right retry_missed "
+    "start_again"
 )
 # The picture's room on a laptop (beside the step), a phone, a laptop (above it) and in a notebook.
 # Where text of 12 px will do, the room counts as 14/12 of its size.
@@ -56,15 +58,23 @@ def some_layouts(
 
 
 def viewer_data(
-    layouts: Iterable[Sequence[Picture]], steps: Sequence[Step], say: Words, title: str = ""
+    layouts: Iterable[Sequence[Picture]],
+    steps: Sequence[Step],
+    say: Words,
+    title: str = "",
+    quiz: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Each of `layouts` has a picture for each pass. The viewer shows the one that suits it."""
+    """Each of `layouts` has a picture for each pass. The viewer shows the one that suits it.
+
+    `quiz` is from `quiz_data`. Without it there is no Quiz button.
+    """
     layouts = list(layouts)
     passes = list(zip(*layouts, strict=True))
     shown = [{key for x in pictures for key in (*x.numbers, *x.parts)} for pictures in passes]
     return {
         "title": title,
         "lang": say.lang,
+        "quiz": quiz,
         "words": {phrase: say.phrases[phrase] for phrase in _PHRASES.split()},
         "layouts": [_layout(pictures) for pictures in layouts],
         "steps": [

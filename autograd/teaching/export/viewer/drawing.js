@@ -87,6 +87,16 @@ class Drawing {
     for (const element of this.find(this.steps[current].highlight)) element.classList.add("lit");
   }
 
+  mark(keys) {
+    for (const element of all(this.svg, ".marked")) element.classList.remove("marked");
+    for (const element of this.find(keys, ".halo, .number")) element.classList.add("marked");
+  }
+
+  // A layer shows its formulas, which would answer a question on the rule.
+  hideFormulas(hides) {
+    for (const text of all(this.svg, ".block > text")) text.classList.toggle("veiled", hides && text.textContent.includes("="));
+  }
+
   // What a step is about. `nodes` must be in sight, and `ranks` has them by importance: those whose
   // numbers it changes or lights, the others that it lights, and the ends of its edges. `lines`
   // leads from each end along its edge. The weights that are written on its edges are `passed`.

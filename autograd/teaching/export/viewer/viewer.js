@@ -1,17 +1,20 @@
 // mount(element, data, options) fills an element that has a height, and returns a Viewer.
 //
 //   options  step: the index to open at; keys: where to listen for keys (the element);
-//            screen: the element whose size sets the smallest type (the viewer's own);
-//            quiz: a function like the one in quiz.js, to use in its place
+//            screen: the element whose size sets the smallest type (the viewer's own)
 //   viewer   load(data), go(index), next(), back(), destroy(), index, data
 //   events   "step" on the element, whenever a step is shown
 //
-// A quiz is called with the viewer, and may use its addButton, footer, words, refresh and point.
-// Any element with data-say="phrase" gets that phrase as its text. The quiz returns these hooks:
+// Any element with data-say="phrase" gets that phrase as its text. The viewer asks its Quiz:
 //
 //   decorate(section)  the step was written afresh: change it, and return what should have focus
-//   isAsking()         if true, the picture keeps this step's numbers blank, and Next calls answer()
-//   playing()          Play was pressed
+//   reach              the furthest step that may be shown
+//   isAsking           if true, the picture keeps this step's numbers blank
+//   isChoosing         if true, it hides its formulas too
+//   comesFirst         if true, a step that is cramped takes some of the picture's room
+//   takesNext          if true, Next calls answer()
+//   marked             the keys of the picture that its feedback points at
+//   pressed(event)     whether it has used that key
 //   loaded()           there is new data
 
 const mount = (element, data, options = {}) => new Viewer(element, data, options);
@@ -48,14 +51,14 @@ class Viewer {
   #ended = new AbortController();
   #resizes = new ResizeObserver(() => this.#resized());
 
-  constructor(element, data, { step = 0, keys = element, screen = element, quiz: makeQuiz = quiz }) {
+  constructor(element, data, { step = 0, keys = element, screen = element }) {
     element.innerHTML = `<div class="stepgrad viewer" tabindex="-1">${SKELETON}</div>`;
     Object.assign(this, { root: element.firstChild, index: step, data, screen });
     this.footer = this.#part("footer");
     this.panel = new Panel(this.#part("step"));
     this.camera = new Camera(this.#part("stage"), this.#part("map"));
     this.#listen(keys);
-    this.quiz = makeQuiz(this);
+    this.quiz = new Quiz(this);
     this.load(data);
     this.#resizes.observe(this.root);
   }
@@ -158,27 +161,34 @@ class Viewer {
 
   #show(index, part, { takesFocus = true, glides = true, follows = true } = {}) {
     const hadFocus = this.root.contains(document.activeElement);
-    this.index = clamp(0, index, this.#last);
+    this.index = clamp(0, index, Math.min(this.#last, this.quiz.reach));
     this.#part("slider").value = this.index + 1;
     this.panel.write(this.data.steps[this.index].html);
     const question = this.quiz.decorate(this.panel.section);
     this.#fit(part);
     this.#draw(glides, follows);
-    const active = document.activeElement;
     if (question) this.point(question, takesFocus);
-    else if (hadFocus && !(this.root.contains(active) && active.getClientRects().length)) this.#takeKeys();
+    const active = document.activeElement;
+    if (hadFocus && !(this.root.contains(active) && active.getClientRects().length)) this.#takeKeys();
     this.root.dispatchEvent(new CustomEvent("step", { bubbles: true, detail: this.index }));
   }
 
   #fit(part) {
-    this.panel.fit(this.em, this.#smallestType);
+    const { root, panel } = this;
+    root.classList.remove("roomy");
+    panel.fit(this.em, this.#smallestType);
+    const isCramped = panel.parts.length > 1 || parseFloat(panel.section.style.fontSize) < this.#smallestType + 0.5;
+    if (this.quiz.comesFirst && isCramped) {
+      root.classList.add("roomy");
+      panel.fit(this.em, this.#smallestType);
+    }
     this.#turnTo(part);
   }
 
   #turnTo(part) {
     this.panel.turnTo(part);
     const isOver = this.index === this.#last && !this.panel.hasMore;
-    const ends = { back: this.index === 0 && this.panel.part === 0, next: isOver && !this.quiz.isAsking() };
+    const ends = { back: this.index === 0 && this.panel.part === 0, next: isOver && !this.quiz.takesNext };
     for (const name in ends) {
       if (ends[name] && this.#part(name) === document.activeElement) this.#takeKeys();
       this.#part(name).disabled = ends[name];
@@ -193,9 +203,12 @@ class Viewer {
       this.drawing = new Drawing(camera.stage, layout.pictures[step.picture], data.steps, step.picture);
       camera.watch(this.drawing, this.#scales(layout));
     }
-    this.drawing.paint(this.index, this.quiz.isAsking());
-    if (follows) camera.follow(this.drawing.subject(step), glides);
-    else camera.stay(this.drawing.subject(step));
+    this.drawing.paint(this.index, this.quiz.isAsking);
+    this.drawing.mark(this.quiz.marked);
+    this.drawing.hideFormulas(this.quiz.isChoosing);
+    const subject = this.drawing.subject({ ...step, highlight: [...step.highlight, ...this.quiz.marked] });
+    if (follows) camera.follow(subject, glides);
+    else camera.stay(subject);
   }
 
   #takeKeys() {
@@ -225,7 +238,7 @@ class Viewer {
 
   next() {
     this.#pause();
-    if (this.quiz.isAsking() && !this.panel.hasMore) this.quiz.answer();
+    if (this.quiz.takesNext && !this.panel.hasMore) this.quiz.answer();
     else this.#advance();
   }
 
@@ -248,8 +261,7 @@ class Viewer {
 
   #togglePlay() {
     if (this.#timer) return this.#pause();
-    this.quiz.playing();
-    this.refresh();
+    if (this.quiz.on) return;
     const isOver = this.#part("next").disabled;
     this.#setTimer(setInterval(() => this.#advance(), 2500));
     if (isOver) this.#show(0, 0);
@@ -308,6 +320,7 @@ class Viewer {
     const { key, target } = event;
     const activates = key === "Enter" || key === " ";
     if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && activates)) return;
+    if (this.quiz.pressed(event)) return event.preventDefault();
     const leaves = ["Enter", "PageUp", "PageDown", ...(target.value ? [] : ["ArrowLeft", "ArrowRight"])];
     const isTyping = target.matches("input:not(.v-slider), textarea, select");
     if (isTyping && !(this.root.contains(target) && leaves.includes(key))) return;
@@ -315,7 +328,7 @@ class Viewer {
     if (!Object.hasOwn(this.keys, key)) return;
     event.preventDefault();
     if (activates && target.matches(".jumps")) this.#jump(target);
-    else if (isTyping && key === "Enter" && this.quiz.isAsking()) this.quiz.answer();
+    else if (isTyping && key === "Enter" && this.quiz.isAsking) this.quiz.answer();
     else this.keys[key]();
   }
 }

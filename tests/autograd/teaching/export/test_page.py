@@ -70,43 +70,6 @@ def test_a_click_jumps_to_a_nodes_steps_and_a_drag_pans(visit):
     assert node.bounding_box() == before
 
 
-def answer(page, text):
-    page.fill(f"{STEP} input", text)
-    page.keyboard.press("Enter")
-    return page.get_attribute(".v-verdict", "class").split()[-1]
-
-
-def test_the_quiz_hides_each_number_until_it_is_typed(visit):
-    page = visit(explain(shared()).html())
-    page.locator(".v-slider").fill("8")
-    page.click(".v-quiz")
-    assert "0.17" not in page.inner_text("body") + page.text_content(".v-stage")
-    page.click(".v-next")
-    assert (step_number(page), gradient_of_u(page)) == (8, ("blank", ""))
-    assert [answer(page, x) for x in ("0.18", "0.17", "0.17")] == ["wrong", "correct", "correct"]
-    assert "1.17" not in page.inner_text("body")
-    page.click(".v-reveal")
-    assert gradient_of_u(page) == ("final", "1.17")
-    page.keyboard.press("ArrowRight")
-    assert step_number(page) == 9
-
-
-def test_the_quiz_accepts_sensible_rounding(visit):
-    page = visit(explain(-Value(0.196612, "x")).html())
-    right = ["-0.19661", "−0.197", "-.2", "-0,1966", "－０．１９７", "-1.97e-1", "-24/122"]
-    wrong = ["0.197", "-0.19", "-0.198", "0", "", "-", "abc", "1/0"]
-    page.locator(".v-slider").fill("2")
-    for typed in right + wrong:
-        page.click(".v-quiz")
-        assert (answer(page, typed) == "correct") == (typed in right), typed
-        page.click(".v-quiz")
-    # 1 − 0.9993² is 0.0014, which the exact 0.001368 is not; the student saw only 0.9993.
-    page = visit(explain(Value(3.99, "x").tanh()).html())
-    page.locator(".v-slider").fill("4")
-    page.click(".v-quiz")
-    assert answer(page, "0.0013995") == "correct"
-
-
 def test_several_in_one_notebook_keep_to_themselves(visit):
     walks = explain(awkward()), explain(shared(), "zh")
     page = visit('<meta charset="utf-8">' + "".join(walk._repr_html_() for walk in walks))

@@ -7,6 +7,7 @@ from readback.examples import EXAMPLES, logistic_regression
 
 from stepgrad import Value, explain, nn
 from stepgrad.autograd.notation.tree import Number, walk
+from stepgrad.autograd.teaching.quiz import quiz_data
 from stepgrad.formula import parse
 
 
@@ -96,8 +97,23 @@ def test_each_blank_is_a_question_with_its_answer(lesson):
                 assert [x.answer for x in asked] == answers, step
             seen.add((step.lap, equation.left))
             for question, blank in zip(asked, blanks, strict=False):
-                for number in (blank.digits, blank.by_hand):
-                    assert number is None or marker.mark({question.key: number}).score == 1
+                assert marker.mark({question.key: blank.digits}).score == 1
+
+
+def test_the_quiz_takes_each_number_as_it_is_shown(lesson):
+    tasks = (quiz_data(lesson) or {"tasks": []})["tasks"]
+    assert tasks or not lesson.marker.questions
+    for task in tasks:
+        if "options" in task:
+            formulas, replies = zip(*task["options"], strict=True)
+            assert replies.count(-1) == 1
+            assert 3 <= len(set(formulas)) == len(formulas) <= 4
+            continue
+        last = lesson.steps[task["step"]].equations[task["equation"]].sides[-1]
+        shown = [x for x in walk(last) if isinstance(x, Number) and x.asked]
+        for blank, number in zip(task["blanks"], shown, strict=True):
+            for typed in (float(number.digits), number.value) if blank else ():
+                assert next(x for low, high, x in blank[0] if low <= typed <= high) == -1
 
 
 def test_keys_are_distinct_and_in_the_order_of_working(lesson):
