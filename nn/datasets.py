@@ -11,45 +11,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stepgrad.nn import patterns
+
 Data = tuple[NDArray[np.float64], NDArray[Any]]
 
 
 def xor(n: int = 4, noise: float = 0.0, seed: int | None = 0) -> Data:
     """The corners of the unit square in turn; the class is 1 where exactly one input is."""
-    corners = _count(n) % 4
-    first, second = corners // 2, corners % 2
-    return _blurred(first, second, noise, seed), first ^ second
+    return _blurred(patterns.xor(n), noise, seed)
 
 
 def moons(n: int = 100, noise: float = 0.1, seed: int | None = 0) -> Data:
     """Two half circles that hook into each other."""
-    y, along = _arms(n, 2)
-    across, up = np.cos(np.pi * along), np.sin(np.pi * along)
-    return _blurred(np.where(y, 1 - across, across), np.where(y, 0.5 - up, up), noise, seed), y
+    return _blurred(patterns.moons(n), noise, seed)
 
 
 def circles(n: int = 100, noise: float = 0.08, seed: int | None = 0) -> Data:
     """A ring of radius 1 (class 0) around a ring of radius 0.5 (class 1)."""
-    y, along = _arms(n, 2)
-    radius, angle = np.where(y, 0.5, 1.0), 2 * np.pi * along
-    return _blurred(radius * np.cos(angle), radius * np.sin(angle), noise, seed), y
+    return _blurred(patterns.circles(n), noise, seed)
 
 
 def spirals(
     n: int = 200, noise: float = 0.03, seed: int | None = 0, *, classes: int = 2, turns: float = 1.0
 ) -> Data:
     """One arm per class, winding outwards `turns` times."""
-    if classes < 1:
-        raise ValueError(f"spirals need at least one class, not {classes}")
-    y, along = _arms(n, classes)
-    radius, angle = 0.15 + 0.85 * along, 2 * np.pi * (turns * along + y / classes)
-    return _blurred(radius * np.cos(angle), radius * np.sin(angle), noise, seed), y
+    return _blurred(patterns.spirals(n, classes, turns), noise, seed)
 
 
 def sine(n: int = 100, noise: float = 0.1, seed: int | None = 0) -> Data:
     """One period of sin(x) from -pi to pi, for regression. `X` has one column."""
-    x = np.linspace(-np.pi, np.pi, len(_count(n)))
-    return x[:, None], np.sin(x) + np.random.default_rng(seed).normal(0, noise, n)
+    X, y = _arrays(patterns.sine(n))
+    return X, y + np.random.default_rng(seed).normal(0, noise, n)
 
 
 def train_test_split(
@@ -86,18 +78,11 @@ def split_rows(
     return order[~held], order[held]
 
 
-def _count(n: int) -> NDArray[np.int64]:
-    if n < 1:
-        raise ValueError(f"a data set needs at least one sample, not {n}")
-    return np.arange(n)
+def _arrays(pattern: patterns.Pattern) -> Data:
+    rows, targets = zip(*pattern, strict=True)
+    return np.array(rows, float), np.array(targets)
 
 
-def _arms(n: int, classes: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Each sample's class, taking turns, and how far along its class's curve it lies (0 to 1)."""
-    step, y = np.divmod(_count(n), classes)
-    return y, (step + 0.5) / np.bincount(y)[y]
-
-
-def _blurred(first: Any, second: Any, noise: float, seed: int | None) -> NDArray[np.float64]:
-    points: NDArray[np.float64] = np.column_stack([first, second])
-    return points + np.random.default_rng(seed).normal(0, noise, points.shape)
+def _blurred(pattern: patterns.Pattern, noise: float, seed: int | None) -> Data:
+    X, y = _arrays(pattern)
+    return X + np.random.default_rng(seed).normal(0, noise, X.shape), y

@@ -21,6 +21,7 @@ from stepgrad.autograd.machinery.modes import Mode, using
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.value import Value, as_values
 from stepgrad.nn.arguments import whole_number
+from stepgrad.nn.diagnostics.sizes import gradient_size
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module
 from stepgrad.nn.samples import flatten
@@ -47,8 +48,7 @@ class LayerProbe:
 
     @property
     def gradient(self) -> float:
-        """The length of the vector d loss / dZ, as a root mean square over the samples."""
-        return size(self.dz) * float(np.sqrt(len(self.dz)))
+        return gradient_size(self.dz.tolist())
 
 
 @dataclass(frozen=True)
