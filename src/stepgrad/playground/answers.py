@@ -16,6 +16,7 @@ HANDLERS = {
     "formula": "formula.worked_out",
     "problem": "practice.fresh",
     "practice": "practice.marked",
+    "network": "network.tab.trained",
 }
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from stepgrad.autograd.teaching.export.viewer import viewer_script, viewer_style
 from stepgrad.formula import split_values
 from stepgrad.playground.answers import answer
+from stepgrad.playground.network.choices import for_page
 
 # The files of `page/`, in this order: each is named for one of these, as in formula-plot.js.
 PARTS = ("frame", "walk", "formula", "network", "practice", "share")
@@ -47,7 +48,7 @@ def words() -> dict[str, dict[str, str]]:
 def page(backend_script: str, opening: dict[str, Any]) -> str:
     """`backend_script` is JavaScript that defines `backend`. It comes last, so however large it is,
     the opening example is on screen before it has been read."""
-    data = {"opening": opening, "words": words(), "examples": examples()}
+    data = {"opening": opening, "words": words(), "examples": examples(), "network": for_page()}
     front = "\n".join(_parts("js"))
     (frame,) = _parts("html")
     return Template(frame).substitute(
