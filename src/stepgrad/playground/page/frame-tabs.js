@@ -121,7 +121,8 @@ function start() {
   // What is clicked does not keep the focus, so the arrow keys go on stepping.
   byId("tabs").addEventListener("click", (event) => event.detail && event.target.blur());
   addEventListener("popstate", readAddress);
-  for (const type of ["change", "click"]) addEventListener(type, () => addressTimer && writeAddress());
+  for (const type of ["change", "click", "submit"]) addEventListener(type, () => addressTimer && writeAddress());
+  addEventListener("keyup", () => addressTimer && !beingTyped && writeAddress());
   const status = filled(byId("status"), { say: "starting" });
   ready.then(
     () => {
