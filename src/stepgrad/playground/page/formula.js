@@ -56,8 +56,9 @@ addTab("formula", {
     const how = h("select", { class: "how", label: "how", onchange: () => change({ how: how.value, step: "" }, { remember: true }) },
       ["", "op", "named", "forward"].map((value) => h("option", { value, say: `how_${value}` })));
     const stage = h("div");
+    const practise = h("button", { say: "try_it", onclick: () => openTab("practice", ownProblem()) });
     // With no step in the address it shows the last, where every number is in place.
-    const walk = new Walk(stage, { onStep: (index) => state.set({ step: walk.isAtEnd ? "" : index + 1 }), onResize: () => update() });
+    const walk = new Walk(stage, { onStep: (index) => state.set({ step: walk.isAtEnd ? "" : index + 1 }), onResize: () => update(), button: practise });
     element.append(h("div", { class: "toolbar" }, box.element, examples, fault), how, h("aside", {}, variables.element, tools.element), stage);
 
     const subject = () => ({ ask: "formula", ...state });

@@ -3,6 +3,11 @@
 const LEVELS = ["easy", "medium", "hard"];
 const UNANSWERED = { answers: "", checked: "", revealed: "", step: "1" };
 
+function ownProblem() {
+  const { text, values, data, how } = tabs.get("formula").state;
+  return { level: "own", text, values, data, how: how === "forward" ? "" : how, ...UNANSWERED };
+}
+
 addTab("practice", {
   defaults: { level: "easy", text: "", values: "", data: "", how: "", ...UNANSWERED },
   mount(element, state) {
@@ -29,8 +34,7 @@ addTab("practice", {
       level = chosen;
       if (LEVELS.includes(chosen)) return fetchProblem();
       if (isOwn()) return;
-      const { text, values, data, how } = tabs.get("formula").state;
-      state.set({ level, text, values, data, how: how === "forward" ? "" : how, ...UNANSWERED }, { remember: true });
+      state.set(ownProblem(), { remember: true });
       show();
     }
 

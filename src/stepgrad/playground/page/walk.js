@@ -1,6 +1,6 @@
 // A walkthrough from Python's `walks.shown`, in the walkthrough page's own viewer.
 //
-//   const walk = new Walk(element, { onStep(index), onResize() })     the element needs a height
+//   const walk = new Walk(element, { onStep(index), onResize(), button })   the element needs a height
 //   ask({ ..., ...walk.request(graph) })     `graph` is any text that changes when the graph does,
 //   walk.show(reply.walk, graph, step)       so that new numbers alone keep the layout. `step` is optional
 //
@@ -11,8 +11,8 @@ class Walk {
   #laidOut = null;
   #isLoading = false;
 
-  constructor(element, { onStep, onResize } = {}) {
-    this.element = element;
+  constructor(element, { onStep, onResize, button } = {}) {
+    Object.assign(this, { element, button });
     element.classList.add("walk");
     element.addEventListener("step", ({ detail }) => {
       this.#tighten();
@@ -86,6 +86,7 @@ class Walk {
     this.viewer = stepgrad.mount(this.element, data, { step, keys: this.#keys, screen: SCREEN });
     const again = h("button", { class: "main again", say: "from_start", onclick: () => this.viewer.go(0) });
     this.element.querySelector(".v-next").after(again);
+    if (this.button) again.parentNode.append(this.button);
   }
 
   // The whole page's keys, while this walkthrough is in sight and no dialog is open.
