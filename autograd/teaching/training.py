@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import isclose
+from typing import Self
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.steady import drawn_alike
@@ -47,6 +48,11 @@ class Training(Walkthrough):
     @property
     def laps(self) -> Sequence[Walkthrough]:
         return self.passes
+
+    def discreet(self) -> Self:
+        twin = super().discreet()
+        twin.passes = [walk.discreet() for walk in self.passes]
+        return twin
 
     def pictures_for(self, room: Room | None = None, style: str | None = None) -> list[Picture]:
         layout = self.passes[0].pictures_for(room, style)[0].layout

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing.canvas.picture import Picture
@@ -82,6 +83,14 @@ class Walkthrough:
         with following(self.convention):
             return self._subject.laid_out(self.detail, self._options(), layout)
 
+    def discreet(self) -> Self:
+        """A copy in whose pictures no width, dash or tooltip gives an answer away."""
+        twin = copy(self)
+        vars(twin).pop("pictures", None)
+        given = frozenset(node.data for node in self.snapshot.nodes if not node.rule)
+        twin.convention = self.convention._replace(public=given)
+        return twin
+
     @cached_property
     def _subject(self) -> Subject:
         return Subject(self.snapshot, self.sample)
@@ -126,7 +135,7 @@ class Walkthrough:
 
     def worksheet(self, **options: Any) -> Sheet:
         """The graph and the steps, with blanks for the numbers to work out."""
-        return Sheet("worksheet", self, self._say, **options)
+        return Sheet("worksheet", self.discreet(), self._say, **options)
 
     def answer_key(self, **options: Any) -> Sheet:
         """The worksheet, filled in."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -58,10 +57,7 @@ class Templates:
         return self._questions[shape]
 
     def picture(self, walk: Walkthrough, shape: int, highlight: Iterable[str] = ()) -> Picture:
-        """No width, dash or tooltip in it depends on a number that is to be worked out."""
-        walk = copy(walk)
-        given = frozenset(x.data for x in walk.snapshot.nodes if not x.rule)
-        walk.convention = walk.convention._replace(public=given)
+        walk = walk.discreet()
         if shape not in self._layouts:
             room = UPRIGHT[0] * READABLE / TEXT, GRAPH_HEIGHT * READABLE / TEXT
             self._layouts[shape] = walk.pictures_for(room)[0].layout

@@ -122,3 +122,19 @@ def test_a_teacher_chooses_the_blanks():
     assert str(one).count("= ____") == 1
     with pytest.raises(ValueError, match="choose from start, forward"):
         walk.worksheet(blanks=["back"])
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_no_line_or_tooltip_of_a_worksheet_depends_on_the_gradients(training):
+    def graph(target):
+        model = nn.MLP(7, [6, 1], seed=0)
+
+        def loss():
+            return (model([0.5] * 7) - target) ** 2
+
+        optimizer = nn.SGD(model.parameters(), 0.1)
+        walk = nn.explain_training(loss, optimizer, detail="neuron") if training else None
+        svg = (walk or explain(loss(), detail="neuron")).worksheet().picture.svg
+        return re.findall(r"<title>.*?</title>|stroke[\w-]*=\S+", svg)
+
+    assert graph(100.5) == graph(-3.25)
