@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property, partial
 from itertools import pairwise
-from math import isclose, nan
+from math import inf, isclose, nan
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepgrad.autograd.graph.network import Network
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from stepgrad.autograd.value import Value
 
 DIGITS = 3  # as the worksheet's instructions say
+CARRIED = 100  # questions through which a learner may carry their own rounding, and not look
+DRIFT = 5  # per cent at three digits, which is all that it may come to after those
 MAX_EDGES = 100_000
 MAX_SUSPECTS = 3000  # with more, only habits are tried, and not each single slip
 
@@ -310,7 +312,7 @@ class Marker:
                 lucky.append(mistake.name)
         short = [span for x in self.shortened(cell.number) for span in spans.accepted((x, x), 9)]
         if shown:
-            right = spans.without(right, self._given_away(cell, [x[0] for x in found]))
+            right = self._narrowed(cell, [x[0] for x in found])
         ends = {x for span in (*right, *short, *(x[0] for x in found)) for x in span}
         tell = cache(partial(self.told, question))
         wrong: list[Range] = []
@@ -329,12 +331,17 @@ class Marker:
                 wrong.append(Range(low, high, told))
         return Ranges(right, wrong, self.told(question, []), tuple(dict.fromkeys(lucky)))
 
-    def _given_away(self, cell: Cell, mistaken: Iterable[Span]) -> list[Span]:
-        """Cancellation can hide a mistake in the right range. The numbers on show bring it out."""
-        inside = [x for x in mistaken if any(a <= x[1] and x[0] <= b for a, b in self.right(cell))]
-        near = abs(cell.number) * 10.0 ** (1 - self.digits)
-        honest = self.all_shown.unaided.accepted(cell) if inside else []
-        return spans.without(inside, [*honest, (cell.number - near, cell.number + near)])
+    def _narrowed(self, cell: Cell, mistaken: Iterable[Span]) -> list[Span]:
+        """Rounding from the very start can come to almost anything after a long calculation.
+
+        Who has the earlier numbers on show drifts less, and not onto a mistake's number.
+        """
+        number, near = cell.number, abs(cell.number) * 10.0 ** (1 - self.digits)
+        far = [(-inf, number - DRIFT * near), (number + DRIFT * near, inf)]
+        far *= self._ranks.get(cell, 0) > CARRIED
+        doubtful = spans.without([*mistaken, *far], [(number - near, number + near)])
+        own = spans.without(self.right(cell), doubtful)
+        return spans.merged([*own, *self.all_shown.unaided.accepted(cell)])
 
     def lucky(
         self, keys: Iterable[str] | None = None, exact: Collection[Value] = ()

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from stepgrad.autograd.teaching.walkthrough import Walkthrough
 
 MAX_STEPS, MAX_EDGES = 500, 5000  # past these, a page has no quiz
+MOST_ASKED = 200  # equations; of more, an even sample
 RIGHT = -1  # in the place of a reply
 
 
@@ -61,10 +62,15 @@ class _Quiz:
 
     def tasks(self) -> Iterator[dict[str, Any]]:
         asked: set[Cell] = set()
+        places = list(
+            {(x.step, x.equation): 0 for x in self.marker.questions if x.equation is not None}
+        )
+        count = min(len(places), MOST_ASKED)
+        sample = {places[at * len(places) // count] for at in range(count)}
         for at, step in enumerate(self.lesson.steps):
             groups = {x: [*y] for x, y in groupby(self.marker.asked_in(at), lambda x: x.equation)}
             for place, equation in enumerate(step.equations):
-                questions = groups.get(place, [])
+                questions = groups[place] if (at, place) in sample else []
                 if any(x.kind != "given" and x.cell not in asked for x in questions):
                     asked.update(x.cell for x in questions)
                     with following(self.lesson.laps[step.picture].convention):

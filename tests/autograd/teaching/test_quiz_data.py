@@ -88,6 +88,18 @@ def test_the_numbers_on_show_bring_out_a_mistake_that_cancellation_hid():
     assert reply_to(walk, "out", 0.003845) == reply_to(walk, "out", 0.009) == "right"
 
 
+def test_a_long_quiz_is_a_sample_and_no_laxer_at_its_end():
+    y = x = Value(0.3, "x")
+    for at in range(25):
+        y = (y * Value(0.9 + at / 50, f"w{at}") + Value(0.1, f"b{at}")).tanh()
+    walk = explain(y, detail="op")
+    assert sum("blanks" in x for x in quiz_data(walk)["tasks"]) <= 200
+    y.backward()
+    assert walk.mark({"dout/dx": 1.1 * x.grad}).score == 1
+    right = walk.marker.ranges("dout/dx", shown=True).right
+    assert 0.94 * x.grad < right[0][0] < x.grad < right[-1][1] < 1.06 * x.grad
+
+
 def test_an_old_weight_is_not_taken_for_the_new_one():
     w = Value(0.15, "w")
     walk = nn.explain_training(lambda: w * 0.002, nn.SGD([w], 0.1), 1, detail="op")
