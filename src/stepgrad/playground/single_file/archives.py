@@ -19,7 +19,7 @@ from stepgrad.playground.single_file.npm import cache_folder
 _ENDINGS = (".py", ".toml", ".css", ".html", ".js")
 # Folders that the playground never imports from.
 _LEFT_OUT = {
-    "stepgrad": "cli compiler page tabular",
+    "stepgrad": "cli compiler page",
     "sympy": "benchmarks codegen diffgeom holonomic liealgebras physics stats tests vector",
     "mpmath": "tests",
 }

@@ -36,6 +36,7 @@ async function start({ files, warmUp }) {
     loadPyodide({ indexURL: "file:///", createPyodideModule: glue.default, lockFileContents: await opened("lock.json").text() }),
     imported("viz.js").then((viz) => viz.instance()),
   ]);
+  self.python = python; // for the browser's console, and for tests
   function unpack(name) {
     python.FS.writeFile(`/lib/${name}`, decoded(files[name]));
     return `/lib/${name}`;
