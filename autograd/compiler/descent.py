@@ -18,7 +18,7 @@ from stepgrad.autograd.compiler.codegen.lowering import Formula
 from stepgrad.autograd.compiler.codegen.machine import Tape, vector_width
 from stepgrad.autograd.compiler.evaluate import block_size
 from stepgrad.autograd.compiler.planning.backward_plan import Backward
-from stepgrad.autograd.compiler.planning.forward_plan import Forward
+from stepgrad.autograd.compiler.planning.forward_plan import Forward, plan
 from stepgrad.autograd.compiler.planning.memory import HEADER
 from stepgrad.autograd.compiler.tracing.program import Array, Program
 from stepgrad.autograd.machinery.base import write_numbers
@@ -36,57 +36,60 @@ class Recipe(NamedTuple):
 
 
 class Descent:
-    """Minimises the mean of `program`'s output over batches of rows.
+    """Minimises the mean of a program's output over batches of rows.
 
-    `trained` get updates and `penalised` a penalty; both must be captured by the program.
+    There is a program for each kind of row, and `shares` says what part of the rows each kind is.
+    `trained` get updates and `penalised` a penalty; both must be captured by some program.
     """
 
     def __init__(
         self,
-        program: Program,
+        programs: Sequence[Program],
+        shares: Sequence[float],
         trained: Sequence[Value],
         penalised: Sequence[Value],
         recipe: Recipe,
         batch_size: int,
     ) -> None:
-        width = vector_width()
-        lanes = block_size(program, batch_size, width)
-        varying = [at for at, value in program.captured.items() if value.role != "constant"]
-        forward = Forward(program, varying, lanes, width)
-        layout = self._layout = forward.layout
-        self.program, self.columns = program, layout.columns
-        backward = Backward(forward, accumulate=batch_size > lanes)
-        index = {value: k for k, value in enumerate(layout.captured)}
+        width, several = vector_width(), len(programs) > 1
+        parts, checked = [], set[Value]()
+        for program, share in zip(programs, shares, strict=True):
+            varying = {at: x for at, x in program.captured.items() if x.role != "constant"}
+            checked.update(varying.values())
+            lanes = block_size(program, round(batch_size * share), width, several)
+            parts.append((program, varying, lanes))
+        forwards = plan(parts, width)
+        memory = self._memory = forwards[0].layout.memory
+        self.programs, self.columns = programs, max(each.layout.columns for each in forwards)
+        accumulate = several or batch_size > forwards[0].lanes
+        index = {value: k for k, value in enumerate(memory.captured)}
         self._trained = np.array([index[value] for value in trained], int)
         members = [self._trained, np.array([index[value] for value in penalised], int)]
-        checked = [program.captured[at] for at in varying]
         count = 1 + max(index[value] for value in (*trained, *penalised, *checked))
         masked = any(len(part) < count for part in (members if recipe.penalty else members[:1]))
         stride = -(-count // 8) * 8
-        first_state = layout.reserve(stride * (recipe.states + 2 * masked), aligned=True)
+        first_state = memory.reserve(stride * (recipe.states + 2 * masked), aligned=True)
 
-        block = Tape()
-        block.add(loops.load_rows(layout.columns, lanes, width, True), layout.row, layout.weight)
-        block.extend(forward.tape)
-        block.add(loops.add_to_loss(lanes, width), forward.outputs[0], layout.weight)
-        block.extend(backward.tape)
         step = Tape()
-        step.add(loops.begin_step())
-        if batch_size > lanes:
+        step.add(loops.begin_step(len(programs)))
+        if accumulate:
             step.add(clear_grads(width), HEADER, -(-len(index) // (4 * width)))
-        step.extend(loops.repeat(block, loops.next_block(lanes)))
+        for which, forward in enumerate(forwards):
+            passes = self._passes(forward, accumulate)
+            step.extend(loops.part(passes, which, len(programs)) if several else passes)
         formulas = (
-            Formula(recipe.update, recipe.states + 3, strict=True, pool=layout.keep),
-            recipe.penalty and Formula(recipe.penalty, 1, pool=layout.keep),
-            recipe.clip and Formula(recipe.clip, 1, pool=layout.keep),
+            Formula(recipe.update, recipe.states + 3, strict=True, pool=memory.keep),
+            recipe.penalty and Formula(recipe.penalty, 1, pool=memory.keep),
+            recipe.clip and Formula(recipe.clip, 1, pool=memory.keep),
         )
         step.add(_update(*formulas, count, masked, width), first_state, stride)
-        for target, source in zip(program.writes, forward.writes, strict=True):
-            step.add(_assign(), layout.scalar[target], source)
+        for forward in forwards:
+            for target, source in zip(forward.program.writes, forward.writes, strict=True):
+                step.add(_assign(), forward.layout.scalar[target], source)
 
-        self._values, self._grads = layout.memory()
+        self._values, self._grads = memory.arrays()
         self._fields = self._values.view(np.int64)
-        self.captured, self.numbers = layout.captured, self._values[HEADER : HEADER + len(index)]
+        self.captured, self.numbers = memory.captured, self._values[HEADER : HEADER + len(index)]
         self._lasting = self._values[: HEADER + len(index)]
         tables = self._values[first_state : first_state + stride * (recipe.states + 2 * masked)]
         self._state, masks = np.split(tables.reshape(-1, stride), [recipe.states])
@@ -94,9 +97,18 @@ class Descent:
             mask[part] = 1.0
         self._run = loops.repeat(step, loops.next_step()).link().bind(self._values, self._grads)
 
+    def _passes(self, forward: Forward, accumulate: bool) -> Tape:
+        layout, lanes, width, block = forward.layout, forward.lanes, forward.width, Tape()
+        load = loops.load_rows(layout.columns, lanes, width, True, self.columns)
+        block.add(load, layout.row, layout.weight)
+        block.extend(forward.tape)
+        block.add(loops.add_to_loss(lanes, width), forward.outputs[0], layout.weight)
+        block.extend(Backward(forward, accumulate).tape)
+        return loops.repeat(block, loops.next_block(lanes))
+
     def load(self, state: Array, steps: int) -> None:
         """Read the captured Values, and take a row of optimiser state for each trained one."""
-        self._layout.read_captured(self._values)
+        self._memory.read_captured(self._values)
         self._state[:, self._trained] = state.T
         self._values[Field.COUNT] = self._loaded_at = steps
 
@@ -112,8 +124,9 @@ class Descent:
         return self._state[:, self._trained].T, steps
 
     def run(self, rows: Array, order: NDArray[np.int64], bounds: NDArray[np.int64]) -> Array:
-        """Step k trains on `rows[order[start:end]]`, with `(start, end) = bounds[k]`.
+        """Step k trains on `rows[order[start:end]]`, with `(start, ..., end) = bounds[k]`.
 
+        The numbers between say where one program's rows end and the next one's begin.
         Returns each step's loss. It stops short of a step that meets a number that is not finite.
         """
         rows = np.ascontiguousarray(rows, np.float64)

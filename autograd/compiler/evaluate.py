@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,20 +11,24 @@ from stepgrad.autograd.compiler.codegen import kernels, loops
 from stepgrad.autograd.compiler.codegen.loops import Field
 from stepgrad.autograd.compiler.codegen.machine import Tape, vector_width
 from stepgrad.autograd.compiler.planning.backward_plan import Backward
-from stepgrad.autograd.compiler.planning.forward_plan import Forward
+from stepgrad.autograd.compiler.planning.forward_plan import plan
 from stepgrad.autograd.compiler.planning.memory import HEADER
 from stepgrad.autograd.compiler.tracing.program import Array, Program
 from stepgrad.autograd.compiler.tracing.rehearsal import Original
 from stepgrad.autograd.derivatives.reverse_mode import grad
-from stepgrad.autograd.machinery.base import numbers_of
+from stepgrad.autograd.functions import dot
+from stepgrad.autograd.machinery.base import add_to_grads, numbers_of
 from stepgrad.autograd.machinery.modes import RECORD, using
+from stepgrad.autograd.value import as_values
 
 # How many operations one call into machine code may do: Ctrl-C is seen between calls.
 WORK_PER_CALL = 50_000_000
 
 
-def block_size(program: Program, rows: int, width: int) -> int:
+def block_size(program: Program, rows: int, width: int, one_of_many: bool = False) -> int:
     """How many rows to run side by side: few enough for the cache, with little padding."""
+    if one_of_many:  # each size has kernels of its own, so many programs keep to two sizes
+        return width if rows >= width else 1
     if rows < 3:
         return 1
     nodes = len(program.instructions) - len(program.captured) - len(program.constants)
@@ -48,25 +52,31 @@ class Evaluator:
     row again: it raises its usual error, catches it, or finds that the path was switched off.
     """
 
-    def __init__(self, original: Original, gradient: bool, lanes: int = 0) -> None:
+    def __init__(
+        self, original: Original, gradient: bool, lanes: int = 0, leaves: Sequence[int] = ()
+    ) -> None:
+        """`gradient` is by the arguments. `leaves` are the captured Values for `backward`."""
         self.original, program = original, original.program
         self.program, self.gradient, self.lanes = program, gradient, lanes
         width, arguments = vector_width(), len(program.arguments)
-        forward = Forward(program, program.arguments if gradient else (), lanes or 1, width)
+        (forward,) = plan([(program, program.arguments if gradient else leaves, lanes or 1)], width)
         layout = self._layout = forward.layout
-        self.captured = layout.captured
+        memory = self._memory = layout.memory
+        self.captured, self.columns = memory.captured, layout.columns
+        self._leaves = [program.captured[at] for at in leaves]
+        self._leaf_grads = np.array([layout.scalar[at] + memory.gap for at in leaves], int)
+        self._has_results = any(leaf.rule for leaf in self._leaves)
         self._output = forward.outputs[0]
         tape = Tape()
         if lanes:
-            tape.add(
-                loops.load_rows(layout.columns, lanes, width, False), layout.row, layout.weight
-            )
+            load = loops.load_rows(layout.columns, lanes, width, False, layout.columns)
+            tape.add(load, layout.row, layout.weight)
         elif arguments:
             tape.add(kernels.check_finite(), layout.row, arguments)
         tape.extend(forward.tape)
-        if gradient:
+        if gradient or leaves:
             tape.extend(Backward(forward).tape)
-        slopes = [layout.of(at) + layout.gap for at in program.arguments] if gradient else []
+        slopes = [layout.of(at) + memory.gap for at in program.arguments] if gradient else []
         self._results = [*forward.outputs, *slopes]
         if lanes:
             tape.add(loops.store_rows(lanes), len(self._results), *self._results)
@@ -80,7 +90,7 @@ class Evaluator:
         try:
             workspace = self._idle.pop()
         except IndexError:
-            values, grads = self._layout.memory()
+            values, grads = self._memory.arrays()
             row = self._layout.row
             point = values[row : row + self._layout.columns]
             gradient = grads[row : row + len(self.program.arguments)]
@@ -88,7 +98,7 @@ class Evaluator:
         if numbers is not None:
             workspace.values[HEADER : HEADER + len(numbers)] = numbers
         elif self.captured:
-            self._layout.read_captured(workspace.values)
+            self._memory.read_captured(workspace.values)
         return workspace
 
     def one(self, point: Any) -> tuple[float, Array]:
@@ -101,6 +111,26 @@ class Evaluator:
         result = workspace.values.item(self._output), workspace.gradient.copy()
         self._idle.append(workspace)
         return result
+
+    def backward(self, point: Any) -> float:
+        """The first output. Its gradient is added to `.grad` of the leaves."""
+        workspace = self._workspace()
+        workspace.point[:] = point
+        failed = workspace.run()
+        value, slopes = workspace.values.item(self._output), workspace.values[self._leaf_grads]
+        self._idle.append(workspace)
+        if failed or not np.abs(slopes).max(initial=0) < 1e290:  # or else `.grad` may overflow
+            inputs, (output,) = self.original.run(np.asarray(point, float))
+            for argument in inputs:  # nobody asks for their gradients, which need not exist
+                argument.role = "constant"
+            output.backward()
+            return output.data
+        if self._has_results:  # the gradient goes on, through the graphs that made them
+            reached = np.flatnonzero(slopes)
+            as_values([dot([self._leaves[k] for k in reached], slopes[reached])])[0].backward()
+        else:
+            add_to_grads(self._leaves, slopes.tolist())
+        return value
 
     def many(
         self, rows: Array, numbers: Array | None = None, refresh: Callable[[], Any] | None = None

@@ -1,6 +1,9 @@
 """What `jit` returns: a function of Values as a fast function of numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import partial
+from threading import RLock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +13,21 @@ from stepgrad.autograd.compiler.evaluate import Evaluator, block_size
 from stepgrad.autograd.compiler.tracing.effects import Watch
 from stepgrad.autograd.compiler.tracing.program import Array, Program
 from stepgrad.autograd.compiler.tracing.rehearsal import Original
-from stepgrad.autograd.compiler.tracing.trace import TraceError, trace
+from stepgrad.autograd.compiler.tracing.subscripts import Token, following_subscripts
+from stepgrad.autograd.compiler.tracing.trace import (
+    NumberNeeded,
+    TraceError,
+    collector_paused,
+    trace,
+)
 from stepgrad.autograd.machinery.errors import finite_float, is_number
+from stepgrad.autograd.machinery.modes import RECORD, current_mode
 from stepgrad.autograd.value import Value
 
 # Batches of every size share two builds, tuned for these numbers of rows.
 FEW_ROWS, MANY_ROWS = 8, 1000
 MOST_TRACES = 64  # kept for other lengths of a point, and other settings of what it captures
+_tracing = RLock()  # no thread may watch a function while another has its subscripts rewritten
 
 
 class _Trace(NamedTuple):
@@ -25,7 +36,7 @@ class _Trace(NamedTuple):
     length: int
     watch: Watch
     original: Original
-    evaluators: dict[tuple[bool, int], Evaluator]
+    evaluators: dict[Hashable, Evaluator]
 
 
 class Compiled:
@@ -47,6 +58,25 @@ class Compiled:
         """f(x), and its gradient in the shape of `x`."""
         return self._run(x, True)
 
+    def backward(self, x: Any) -> Any:
+        """f(x). As `f(x).backward()` would, it adds to `.grad` of the Values that `f` captures.
+
+        For a 2-D array it does so row by row, so the gradients add up.
+        """
+        if current_mode.get() is not RECORD:
+            raise ValueError("backward needs gradients, so it cannot run in no_grad() or a trace")
+        x = _points(x)
+        if x.ndim == 2:
+            return np.array([self.backward(point) for point in x])
+        found = self._current_trace(x)
+        program = found.original.program
+        leaves = tuple([at for at, value in program.captured.items() if value.role != "constant"])
+        key = ("backward", leaves)  # a Value may have been frozen since the last call
+        if key not in found.evaluators:
+            with collector_paused():
+                found.evaluators[key] = Evaluator(found.original, False, leaves=leaves)
+        return found.evaluators[key].backward(program.with_noise(x[None])[0])
+
     @property
     def program(self) -> Program:
         """What the trace for the last call wrote down; print it to read it."""
@@ -55,22 +85,16 @@ class Compiled:
         return self._traces[0].original.program
 
     def _run(self, x: Any, gradient: bool) -> tuple[Any, Array]:
-        x = np.asarray(x)
-        if x.dtype.kind not in "fiub":
-            x = np.vectorize(finite_float, otypes=[float])(x.astype(object))
+        x = _points(x)
         if x.ndim == 1:
             evaluator = self._evaluator(x, gradient, 1)
             program = evaluator.program
             return evaluator.one(program.with_noise(x[None]) if program.noise else x)
-        if x.ndim != 2:
-            raise ValueError(f"x must be a point or a 2-D array of points, not of shape {x.shape}")
-        if not np.isfinite(x).all():
-            finite_float(x[~np.isfinite(x)][0])
         evaluator = self._evaluator(x, gradient, MANY_ROWS if len(x) > 2 * FEW_ROWS else FEW_ROWS)
         results = evaluator.many(evaluator.program.with_noise(x))
         return results[:, 0], results[:, 1:]
 
-    def _evaluator(self, x: Array, gradient: bool, rows: int) -> Evaluator:
+    def _current_trace(self, x: Array) -> _Trace:
         traces, length = self._traces, x.shape[-1]
         for found in traces:
             if found.length == length and not found.watch.is_stale():
@@ -79,19 +103,33 @@ class Compiled:
             found = self._trace(np.atleast_2d(x))
         if not traces or found is not traces[0]:
             self._traces = [found, *[other for other in traces if other is not found]][:MOST_TRACES]
+        return found
+
+    def _evaluator(self, x: Array, gradient: bool, rows: int) -> Evaluator:
+        found = self._current_trace(x)
         if (gradient, rows) not in found.evaluators:
             lanes = block_size(found.original.program, rows, vector_width()) if rows > 1 else 0
-            found.evaluators[gradient, rows] = Evaluator(found.original, gradient, lanes)
+            with collector_paused():
+                found.evaluators[gradient, rows] = Evaluator(found.original, gradient, lanes)
         return found.evaluators[gradient, rows]
 
     def _trace(self, rows: Array) -> _Trace:
-        watch = Watch(self.function)
-        with watch.undisturbed():
-            original = Original(trace(self._outputs, rows.shape[1]), self._outputs, _inputs)
-            if original.program.writes:
-                raise TraceError("a function under jit cannot assign; put the model in eval mode")
-        original.require_agreement(rows, watch)
+        with _tracing, collector_paused():
+            watch = Watch(self.function)
+            original = None
+            with suppress(NumberNeeded):  # perhaps an argument is the index of a list
+                original = self._original(rows.shape[1], watch, Value)
+            original = original or self._original(rows.shape[1], watch, Token)
+            original.require_agreement(rows, watch)
         return _Trace(rows.shape[1], watch, original, {})
+
+    def _original(self, length: int, watch: Watch, argument: type[Value]) -> Original:
+        rewritten = watch.reach.functions if argument is Token else []
+        with watch.undisturbed(), following_subscripts(rewritten):
+            program = trace(self._outputs, length)
+        if program.writes:
+            raise TraceError("a function under jit cannot assign; put the model in eval mode")
+        return Original(program, self._outputs, partial(_inputs, argument))
 
     def _outputs(self, point: list[Value]) -> list[Value]:
         output = self.function(point)
@@ -100,5 +138,18 @@ class Compiled:
         return [output]
 
 
-def _inputs(numbers: list[float]) -> list[Value]:
-    return [Value(number, f"x[{k}]") for k, number in enumerate(numbers)]
+def _points(x: Any) -> Array:
+    points: Array = np.asarray(x)
+    if points.dtype.kind not in "fiub":
+        points = np.vectorize(finite_float, otypes=[float])(points.astype(object))
+    if points.ndim == 1:  # machine code checks these
+        return points
+    if points.ndim != 2:
+        raise ValueError(f"x must be a point or a 2-D array of points, not of shape {points.shape}")
+    if not np.isfinite(points).all():
+        finite_float(points[~np.isfinite(points)][0])
+    return points
+
+
+def _inputs(argument: type[Value], numbers: list[float]) -> list[Value]:
+    return [argument(number, f"x[{k}]") for k, number in enumerate(numbers)]

@@ -84,3 +84,8 @@ def write_numbers(values: Iterable[ValueBase], numbers: Iterable[float]) -> None
 def clear_grads(values: Iterable[ValueBase]) -> None:
     for value in values:
         value._grad = 0.0
+
+
+def add_to_grads(values: Iterable[ValueBase], grads: Iterable[float]) -> None:
+    for value, grad in zip(values, grads, strict=True):
+        value._grad += grad

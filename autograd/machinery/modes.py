@@ -45,7 +45,7 @@ class Mode:
 
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
         position = number_of(index)
-        if position not in range(len(options)):
+        if not 0 <= position < len(options) or position % 1:
             raise ValueError(f"index {position} is not a whole number from 0 to {len(options) - 1}")
         return options[int(position)]
 

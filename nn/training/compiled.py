@@ -12,9 +12,9 @@ from stepgrad.autograd import table
 from stepgrad.autograd.compiler.descent import Descent, Recipe
 from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL
 from stepgrad.autograd.compiler.tracing.effects import Watch
-from stepgrad.autograd.compiler.tracing.program import Array
+from stepgrad.autograd.compiler.tracing.program import Array, with_noise_by_kind
 from stepgrad.autograd.compiler.tracing.rehearsal import rehearsing
-from stepgrad.autograd.compiler.tracing.trace import TraceError
+from stepgrad.autograd.compiler.tracing.trace import TraceError, collector_paused
 from stepgrad.nn.module import in_mode
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.regularizers import clamp, clip_factor, clip_grad_value
@@ -40,40 +40,42 @@ class CompiledEngine(EagerEngine):
         if type(task.optimizer).step is not Optimizer.step or "step" in vars(task.optimizer):
             raise TraceError("the optimizer has a step() of its own; define update() instead")
         self.coupled = task.model.couples_samples
-        self.rows = side_by_side(task.inputs, task.targets)
-        count, size = len(self.rows), task.batch_size
+        count, size = len(task.inputs), task.batch_size
         self.starts = np.arange(0, count, size)
         self.sizes = np.minimum(size, count - self.starts)
-        # Coupled samples are traced a whole batch at a time, so a short last batch needs its own.
-        self.descents = {
-            together: self._compile(together)
-            for together in (set(self.sizes.tolist()) if self.coupled else [1])
-        }
         self.active: Descent | None = None  # the one whose memory is ahead of the Values
-        if task.validation:
-            with in_mode(task.model, training=False):
-                self.scorer = Scorer(task.model, task.validation, MeanLoss(task.loss), most_traces)
+        with collector_paused():
+            # Coupled samples are traced a batch at a time, so a short last batch needs its own.
+            self.descents = {
+                together: self._compile(together)
+                for together in (set(self.sizes.tolist()) if self.coupled else [1])
+            }
+            if task.validation:
+                with in_mode(task.model, training=False):
+                    loss = MeanLoss(task.loss)
+                    self.scorer = Scorer(task.model, task.validation, loss, most_traces)
 
     def _compile(self, together: int) -> Descent:
         task = self.task
-        example = self.rows[:together].reshape(1, -1) if self.coupled else self.rows
-        tables = (task.inputs, task.targets)
-        loss = MeanLoss(task.loss)
-        original, extended = trace_model(task.model, loss, tables, example, self.most_traces)
-        program = original.program
-        if not self.coupled:
-            self.rows = extended  # with a column for each list that the model indexes
-            if program.writes:
-                raise TraceError("it assigns to a Value for each sample; do that in batch()")
-        if any(value.rule for value in program.captured.values()):
+        tables, loss = (task.inputs, task.targets), MeanLoss(task.loss)
+        traced = trace_model(task.model, loss, tables, self.most_traces, together * self.coupled)
+        programs, self.kinds = [original.program for original in traced.originals], traced.kinds
+        # The traced rows have a column for each list that the model indexes.
+        self.rows = side_by_side(*tables) if self.coupled else traced.rows
+        if not self.coupled and any(program.writes for program in programs):
+            raise TraceError("it assigns to a Value for each sample; do that in batch()")
+        if any(value.rule for program in programs for value in program.captured.values()):
             raise TraceError("it uses a result computed before training; detach() that first")
-        program.capture([*task.optimizer.params, *self.params])
+        programs[0].capture([*task.optimizer.params, *self.params])
         size = 1 if self.coupled else task.batch_size
         watch = Watch(task.optimizer)
         if not watch.type_blind:
             raise TraceError("the optimizer's update() may tell floats from Values; use operators")
         with watch.undisturbed():
-            return Descent(program, task.optimizer.params, self.params, _recipe(task), size)
+            shares = (np.bincount(self.kinds) / len(self.kinds)).tolist()
+            return Descent(
+                programs, shares, task.optimizer.params, self.params, _recipe(task), size
+            )
 
     def run(self, orders: Orders) -> None:
         task, per_epoch, before = self.task, len(self.starts), self.epochs_done
@@ -98,9 +100,10 @@ class CompiledEngine(EagerEngine):
         per_epoch, count = len(self.starts), len(self.rows)
         size = int(self.sizes[first % per_epoch])
         descent = self._activate(self.descents[size if self.coupled else 1])
-        program, samples = descent.program, 1 if self.coupled else self.task.batch_size
-        most = min(self.stride, WORK_PER_CALL * 8 // (program.size * samples))
-        if self.coupled or program.noise:
+        programs, samples = descent.programs, 1 if self.coupled else self.task.batch_size
+        most = min(self.stride, WORK_PER_CALL * 8 // (max(p.size for p in programs) * samples))
+        rearranged = self.coupled or len(programs) > 1 or programs[0].noise
+        if rearranged:
             most = min(most, NUMBERS_PER_CALL // (descent.columns * samples))
         if len(self.descents) > 1:
             most = min(most, per_epoch - 1 - first % per_epoch)
@@ -110,7 +113,7 @@ class CompiledEngine(EagerEngine):
         # Without shuffling, every epoch is a view of the same order.
         order, epoch_length = (orders.ravel(), count) if orders.strides[0] else (orders[0], 0)
         starts, sizes = epoch * epoch_length + self.starts[batch], self.sizes[batch]
-        if self.coupled or program.noise:
+        if rearranged:
             taken = self._run_on_copies(descent, order, starts, sizes)
         else:
             taken = descent.run(self.rows, order, np.column_stack([starts, starts + sizes]))
@@ -127,19 +130,21 @@ class CompiledEngine(EagerEngine):
     def _run_on_copies(
         self, descent: Descent, order: Orders, starts: NDArray[np.int64], sizes: NDArray[np.int64]
     ) -> Array:
-        """For steps whose rows must be joined into one, or be given columns of random numbers."""
-        ends = np.cumsum(sizes)
-        rows = self.rows[order[np.arange(ends[-1]) + np.repeat(starts - (ends - sizes), sizes)]]
+        """For steps whose rows must be joined, sorted by length or given random numbers."""
+        ends, programs = np.cumsum(sizes), descent.programs
+        chosen = order[np.arange(ends[-1]) + np.repeat(starts - (ends - sizes), sizes)]
+        rows = self.rows[chosen]
         if self.coupled:
             rows, sizes = rows.reshape(len(sizes), -1), np.ones_like(sizes)
-            ends = np.cumsum(sizes)
-        program, bounds = descent.program, np.column_stack([ends - sizes, ends])
-        states = {g: g.bit_generator.state for g in set(program.noise.values())}
-        losses = descent.run(program.with_noise(rows), np.arange(len(rows)), bounds)
+        kinds = np.zeros_like(sizes) if self.coupled else self.kinds[chosen]
+        by_kind, bounds = _sorted_by_kind(kinds, sizes, len(programs))
+        states = {g: g.bit_generator.state for p in programs for g in set(p.noise.values())}
+        losses = descent.run(with_noise_by_kind(programs, kinds, rows), by_kind, bounds)
         if len(losses) < len(bounds):  # give back the random numbers of the steps not taken
             for generator, state in states.items():
                 generator.bit_generator.state = state
-            program.with_noise(rows[: bounds[len(losses), 0]])
+            used = slice(bounds[len(losses), 0])
+            with_noise_by_kind(programs, kinds[used], rows[used])
         return losses
 
     def _activate(self, descent: Descent) -> Descent:
@@ -158,6 +163,14 @@ class CompiledEngine(EagerEngine):
             if self.task.clip_value:
                 clip_grad_value(optimizer.params, self.task.clip_value)
             self.active = None
+
+
+def _sorted_by_kind(kinds: Orders, sizes: Orders, count: int) -> tuple[Orders, Orders]:
+    """An order with each step's rows of one kind together, and each step's cuts in that order."""
+    firsts = np.arange(len(sizes)) * count
+    parts = np.repeat(firsts, sizes) + kinds
+    cuts = np.append(0, np.bincount(parts, minlength=len(sizes) * count).cumsum())
+    return np.argsort(parts, kind="stable"), cuts[firsts[:, None] + np.arange(count + 1)]
 
 
 def _recipe(task: Task) -> Recipe:

@@ -8,13 +8,13 @@ import numpy as np
 from stepgrad.autograd.compiler.codegen.machine import vector_width
 from stepgrad.autograd.compiler.descent import Descent
 from stepgrad.autograd.compiler.evaluate import Evaluator, block_size
-from stepgrad.autograd.compiler.tracing.program import Array
-from stepgrad.autograd.compiler.tracing.trace import TraceError
+from stepgrad.autograd.compiler.tracing.program import Array, with_noise_by_kind
+from stepgrad.autograd.compiler.tracing.trace import TraceError, collector_paused
 from stepgrad.autograd.value import Value
 from stepgrad.nn.module import Module
 from stepgrad.nn.samples import flatten, map_each
 from stepgrad.nn.training.rows import Rows
-from stepgrad.nn.training.traced_model import Finish, side_by_side, trace_model
+from stepgrad.nn.training.traced_model import Finish, trace_model
 
 
 class Scorer:
@@ -23,29 +23,40 @@ class Scorer:
     def __init__(
         self, model: Module, tables: tuple[Rows, ...], finish: Finish, most_traces: float
     ) -> None:
-        rows, coupled = side_by_side(*tables), model.couples_samples
-        rows = rows.reshape(1, -1) if coupled else rows
-        original, self.rows = trace_model(model, finish, tables, rows, most_traces)
-        program = original.program
-        if program.writes:
+        together = len(tables[0]) if model.couples_samples else 0
+        originals, self.kinds, self.rows = trace_model(model, finish, tables, most_traces, together)
+        self.programs = [original.program for original in originals]
+        if any(program.writes for program in self.programs):
             raise TraceError("it assigns to a Value in evaluation mode")
-        self.evaluator = Evaluator(original, False, block_size(program, len(rows), vector_width()))
-        self._sources: dict[Descent, tuple[Array, Any, Any]] = {}
+        self.evaluators = []
+        for original, count in zip(originals, np.bincount(self.kinds).tolist(), strict=True):
+            lanes = block_size(original.program, count, vector_width(), len(originals) > 1)
+            self.evaluators.append(Evaluator(original, False, lanes))
+        self._sources: dict[tuple[Evaluator, Descent], tuple[Array, Any, Any]] = {}
 
     def run(self, training: Descent | None = None) -> Array:
         """While `training`, the latest numbers are in its memory, not in the Values."""
-        numbers = None
-        if training is not None:
-            if training not in self._sources:
-                theirs = {value: k for k, value in enumerate(training.captured)}
-                mine = self.evaluator.captured
-                shared = np.array([k for k, value in enumerate(mine) if value in theirs], int)
-                places = np.array([theirs[mine[k]] for k in shared], int)
-                self._sources[training] = np.array([v.data for v in mine]), shared, places
-            numbers, targets, sources = self._sources[training]
-            numbers[targets] = training.numbers[sources]
-        rows = self.evaluator.program.with_noise(self.rows)
-        return self.evaluator.many(rows, numbers, training.save if training else None)
+        rows = with_noise_by_kind(self.programs, self.kinds, self.rows)
+        if len(self.evaluators) == 1:
+            return self._score(self.evaluators[0], rows, training)
+        results = np.empty((len(rows), len(self.programs[0].outputs)))
+        for kind, evaluator in enumerate(self.evaluators):
+            own = self.kinds == kind
+            results[own] = self._score(evaluator, rows[own, : evaluator.columns], training)
+        return results
+
+    def _score(self, evaluator: Evaluator, rows: Array, training: Descent | None) -> Array:
+        if training is None:
+            return evaluator.many(rows)
+        if (evaluator, training) not in self._sources:
+            theirs = {value: k for k, value in enumerate(training.captured)}
+            mine = evaluator.captured
+            shared = np.array([k for k, value in enumerate(mine) if value in theirs], int)
+            places = np.array([theirs[mine[k]] for k in shared], int)
+            self._sources[evaluator, training] = np.array([v.data for v in mine]), shared, places
+        numbers, targets, sources = self._sources[evaluator, training]
+        numbers[targets] = training.numbers[sources]
+        return evaluator.many(rows, numbers, training.save)
 
 
 def compile_prediction(model: Module, inputs: Rows, most_traces: float) -> Callable[[], Array]:
@@ -57,5 +68,8 @@ def compile_prediction(model: Module, inputs: Rows, most_traces: float) -> Calla
         shapes.append(np.array(outputs[0], dtype=object).shape)
         return flatten(outputs)
 
-    scorer = Scorer(model, (inputs,), finish, most_traces)
+    with collector_paused():
+        scorer = Scorer(model, (inputs,), finish, most_traces)
+    if len(set(shapes)) > 1:
+        raise ValueError("predict gives one array, but the model's outputs differ in length")
     return lambda: scorer.run().reshape(len(inputs), *shapes[0])

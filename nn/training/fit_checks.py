@@ -1,19 +1,19 @@
 """What `fit` refuses before any work is done."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from stepgrad.autograd.machinery.modes import RECORD, current_mode
+from stepgrad.autograd.machinery.modes import RECORD, current_mode, using
 from stepgrad.nn.layers.normalization import BatchNorm
 from stepgrad.nn.layers.simple import Embedding
 from stepgrad.nn.module import Module
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.samples import flatten
 from stepgrad.nn.training.eager import Task
+from stepgrad.nn.training.engine_choice import Tally
 from stepgrad.nn.training.predicting import in_fitted_order, predict_eagerly
-from stepgrad.nn.training.rows import Rows, as_examples, is_ragged
+from stepgrad.nn.training.rows import Rows, as_examples, by_shape, is_ragged, stacked
 
 
 def check_loss_and_optimizer(model: Module, loss: object, optimizer: object) -> None:
@@ -65,40 +65,41 @@ def validation_rows(pair: Any, X: Any) -> tuple[Rows, Rows]:
     return as_examples(pair[0], pair[1], "validation ")
 
 
-def check_rows(task: Task) -> None:
-    _try_rows(task, task.inputs, task.targets)
+def check_rows(task: Task) -> Tally:
+    """Also gives what the model did on the rows that it was tried on."""
+    tally = _try_rows(task, task.inputs, task.targets)
     if task.validation:
         try:
             _try_rows(task, *task.validation)
         except ValueError as error:
             raise ValueError(f"in the validation data, {error}") from error
+    return tally
 
 
-def _try_rows(task: Task, inputs: Rows, targets: Rows) -> None:
+def _try_rows(task: Task, inputs: Rows, targets: Rows) -> Tally:
     """Try the model on a few rows, and show the loss all of the targets."""
-    outputs = predict_eagerly(task.model, inputs[_telling_rows(task.model, inputs)])
+    tried = inputs[_telling_rows(task.model, inputs)]
+    with using(tally := Tally(tried)):
+        outputs = predict_eagerly(task.model, tried)
     check_targets = getattr(task.loss, "check_targets", None)
     if check_targets and not is_ragged(targets):
         check_targets(targets.reshape(len(targets), -1), len(flatten(outputs[0])))
     elif check_targets:
         for output, target in zip(predict_eagerly(task.model, inputs), targets, strict=True):
             check_targets(target.reshape(1, -1), len(flatten(output)))
+    return tally
 
 
 def _telling_rows(model: Module, inputs: Rows) -> list[int]:
     """A row of each length, and those that would hold a wrong token if any does."""
     ends, others = [0, len(inputs) - 1], set[int]()  # two, for a model that compares samples
-    groups: Iterable[Any] = [range(len(inputs))]
-    if is_ragged(inputs):
-        by_shape: dict[tuple[int, ...], list[int]] = {}
-        for index, row in enumerate(inputs):
-            by_shape.setdefault(row.shape, []).append(index)
-        groups = by_shape.values()
     has_tokens = any(isinstance(module, Embedding) for module in model.modules())
-    for rows in groups:
+    for rows in by_shape(inputs):
         others.add(rows[0])
         if has_tokens:
-            tokens = np.stack(list(inputs[rows])) if is_ragged(inputs) else inputs
+            tokens = stacked(inputs, rows)
+            if is_ragged(inputs):  # a model for any length treats the steps alike
+                tokens, rows = np.concatenate(tokens), rows.repeat(tokens.shape[1])
             for measure in (tokens, -tokens, tokens % 1):  # too large, too small, not whole
                 others.update(rows[worst] for worst in np.ravel(measure.argmax(axis=0)))
     return ends + sorted(others.difference(ends))

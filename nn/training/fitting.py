@@ -16,7 +16,7 @@ from stepgrad.nn.module import Module, in_mode
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.training import fit_checks
 from stepgrad.nn.training.eager import EagerEngine, Orders, Task
-from stepgrad.nn.training.engine_choice import check_model_and_engine, compiled_or_none
+from stepgrad.nn.training.engine_choice import check_model_and_engine, compiled_or_none, training
 from stepgrad.nn.training.history import History
 from stepgrad.nn.training.progress import REDRAW, ProgressBar
 from stepgrad.nn.training.rows import as_examples
@@ -76,13 +76,13 @@ def fit(
         return CompiledEngine(task, history, bar.report, most_traces)
 
     try:
-        fit_checks.check_rows(task)
+        tally = fit_checks.check_rows(task)
         fit_checks.remember_columns(model, X)
         with in_mode(model, training=True), closing(ProgressBar(epochs, history, progress)) as bar:
             fit_checks.check_batches(task)
             if seed is not None:
                 _reseed_dropout(model, seed)
-            compiled = compiled_or_none(engine, model, inputs, epochs, task.batch_size, build)
+            compiled = compiled_or_none(engine, lambda: training(task, tally, epochs), build)
             with closing(compiled or EagerEngine(task, history, bar.report)) as trainer:
                 _train(trainer, epochs, _orders(task, shuffle, seed))
     except NumericalError as error:

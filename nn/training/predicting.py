@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.autograd.machinery.modes import no_grad
+from stepgrad.autograd.machinery.modes import no_grad, using
 from stepgrad.autograd.value import Value
 from stepgrad.nn.module import Module, in_mode
-from stepgrad.nn.training.engine_choice import check_model_and_engine, compiled_or_none
+from stepgrad.nn.training.engine_choice import (
+    Tally,
+    check_model_and_engine,
+    compiled_or_none,
+    scoring,
+)
 from stepgrad.nn.training.rows import Rows, as_inputs, as_samples
 
 # Independent samples go through in pieces, so a large batch needs no more memory than a small one.
@@ -20,26 +25,49 @@ def predict(model: Module, X: Any, *, engine: str = "auto") -> NDArray[np.float6
     """The outputs in evaluation mode: shape (rows,) for one output, else (rows, outputs)."""
     check_model_and_engine(model, engine)
     inputs = as_inputs(in_fitted_order(model, X))
-    return predict_rows(model, inputs, engine, passes=0.5)  # there is no backward pass
+    return predict_rows(model, inputs, engine)
 
 
-def predict_rows(model: Module, inputs: Rows, engine: str, passes: float) -> NDArray[np.float64]:
-    """`passes` weighs the job, in training passes over the rows, for the choice of engine."""
+def predict_rows(
+    model: Module, inputs: Rows, engine: str, weight: float = 1
+) -> NDArray[np.float64]:
+    """A `weight` above 1 makes "auto" compile sooner, for a caller that has loaded LLVM."""
+    with in_mode(model, training=False):
+        if engine == "eager" or (engine == "auto" and model.couples_samples):
+            outputs = np.array(_outputs(model, inputs), dtype=float)
+        else:
+            outputs = _predict_compiled_if_it_pays(model, inputs, engine, weight)
+    return outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
+
+
+def _predict_compiled_if_it_pays(
+    model: Module, inputs: Rows, engine: str, weight: float
+) -> NDArray[np.float64]:
+    """The first row shows how much work a row is. Its result is kept unless machine code can do
+    it again, so a model that counts its calls or draws numbers sees each row once."""
+    tried = inputs[: int(engine == "auto")]
+    with using(tally := Tally(tried)):
+        first = _outputs(model, tried) if len(tried) else []
+    kept = first if tally.draws else []
 
     def build(most_traces: float) -> Callable[[], NDArray[np.float64]]:
         from stepgrad.nn.training.compiled_scoring import compile_prediction  # loads LLVM
 
-        return compile_prediction(model, inputs, most_traces)
+        return compile_prediction(model, inputs[len(kept) :], most_traces)
 
-    with in_mode(model, training=False):
-        compiled = compiled_or_none(engine, model, inputs, passes, len(inputs), build)
-    outputs = compiled() if compiled else np.array(predict_eagerly(model, inputs), dtype=float)
-    return outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
+    if compiled := compiled_or_none(engine, lambda: scoring(tally, [inputs], weight), build):
+        return np.concatenate([kept, compiled()]) if kept else compiled()
+    return np.array(first + _outputs(model, inputs[1:]), dtype=float)
 
 
 def predict_eagerly(model: Module, inputs: Rows) -> list[Any]:
     """Each row's output, as a float or nested lists of floats."""
-    with in_mode(model, training=False), no_grad():
+    with in_mode(model, training=False):
+        return _outputs(model, inputs)
+
+
+def _outputs(model: Module, inputs: Rows) -> list[Any]:
+    with no_grad():
         return [
             _numbers(output)
             for piece in pieces(model, len(inputs))

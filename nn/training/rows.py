@@ -71,6 +71,23 @@ def is_ragged(rows: Rows) -> bool:
     return bool(rows.dtype == object)
 
 
+def by_shape(*tables: Rows) -> list[NDArray[np.int64]]:
+    """The row numbers, in groups whose samples have one shape in each table."""
+    if not any(map(is_ragged, tables)):
+        return [np.arange(len(tables[0]))]
+    groups: dict[tuple[Any, ...], list[int]] = {}
+    for index, row in enumerate(zip(*tables, strict=True)):
+        groups.setdefault(tuple([sample.shape for sample in row]), []).append(index)
+    return list(map(np.array, groups.values()))
+
+
+def stacked(table: Rows, group: NDArray[np.int64]) -> Rows:
+    """One group's samples as one array."""
+    if is_ragged(table):
+        return np.stack(list(table[group]))
+    return table if len(group) == len(table) else table[group]
+
+
 def _number(cell: Any) -> float:
     if isinstance(cell, Value):
         return cell.data

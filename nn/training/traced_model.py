@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler.tracing.effects import Watch
 from stepgrad.autograd.compiler.tracing.indexing import trace_rows
@@ -17,23 +18,59 @@ from stepgrad.autograd.value import Value
 from stepgrad.nn.losses import Loss
 from stepgrad.nn.module import Module, in_mode
 from stepgrad.nn.samples import Given
-from stepgrad.nn.training.rows import Rows, is_ragged
+from stepgrad.nn.training.rows import Rows, by_shape, is_ragged, stacked
 
 Finish = Callable[..., Sequence[Any]]
+
+
+class TracedModel(NamedTuple):
+    """A trace for each shape of sample. Row k, padded to the longest, is for trace `kinds[k]`."""
+
+    originals: list[Original]
+    kinds: NDArray[np.int64]
+    rows: Array
 
 
 def side_by_side(*tables: Rows) -> Array:
     """One flat row of numbers for each sample."""
     if any(map(is_ragged, tables)):
-        raise TraceError("its samples differ in length")
+        raise TraceError("the parts of one sample differ in length")
     flat = [table.reshape(len(table), -1) for table in tables]
     return np.hstack(flat) if len(flat) > 1 else flat[0]
 
 
 def trace_model(
-    model: Module, finish: Finish, tables: Sequence[Rows], rows: Array, most_traces: float
+    model: Module, finish: Finish, tables: Sequence[Rows], most_traces: float, together: int = 0
+) -> TracedModel:
+    """Trace `finish(outputs, targets...)` on one sample, or on so many coupled ones `together`."""
+    groups = by_shape(*tables)
+    if together and len(groups) > 1:
+        raise TraceError("its samples affect each other and differ in length")
+    watch, originals, parts = Watch(model, *getattr(finish, "watched", ())), [], []
+    for group in groups:
+        alike = [stacked(table, group) for table in tables]
+        rows = side_by_side(*alike)
+        rows = rows[:together].reshape(1, -1) if together else rows
+        original, extended = _trace_alike(model, finish, alike, rows, most_traces, watch)
+        originals.append(original)
+        parts.append(extended)
+    if len(groups) == 1:
+        return TracedModel(originals, np.zeros(len(parts[0]), np.int64), parts[0])
+    kinds = np.empty(len(tables[0]), np.int64)
+    rows = np.zeros((len(kinds), max(part.shape[1] for part in parts)))
+    for kind, (group, part) in enumerate(zip(groups, parts, strict=True)):
+        kinds[group], rows[group, : part.shape[1]] = kind, part
+    return TracedModel(originals, kinds, rows)
+
+
+def _trace_alike(
+    model: Module,
+    finish: Finish,
+    tables: Sequence[Rows],
+    rows: Array,
+    most_traces: float,
+    watch: Watch,
 ) -> tuple[Original, Array]:
-    """Trace `finish(outputs, targets...)`. A row is a sample, or a batch of coupled samples."""
     shapes = [table.shape[1:] for table in tables]
     width = sum(map(prod, shapes))
 
@@ -51,7 +88,7 @@ def trace_model(
         with in_mode(model, training):
             return function(row)
 
-    watch, training = Watch(model, *getattr(finish, "watched", ())), model.training
+    training = model.training
     program, extended = trace_rows(watched, rows, 0 if model.couples_samples else most_traces)
     original = Original(program, in_this_mode, lambda row: [*map(Given, row[: rows.shape[1]])])
     original.require_agreement(extended, watch)

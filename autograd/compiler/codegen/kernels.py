@@ -4,7 +4,7 @@ Each node owns `lanes` neighbouring doubles, one for each sample of a block, at 
 `values` and in `grads`. `width` is the length of the host's vectors.
 """
 
-from stepgrad.autograd.compiler.codegen.ir import Kernel, Register, Variable, kernel
+from stepgrad.autograd.compiler.codegen.ir import Index, Kernel, Register, Variable, kernel
 from stepgrad.autograd.compiler.codegen.lowering import Formula
 
 
@@ -85,11 +85,21 @@ def sum_of_products(lanes: int, width: int) -> Kernel:
 
 
 @kernel
-def pick(lanes: int, backward: bool) -> Kernel:
-    """Operands: result, index, count, then the options."""
+def pick(lanes: int, backward: bool, captured: bool) -> Kernel:
+    """Operands: result, index, count, then the options.
+
+    `captured` options have one number for all lanes. Their places are listed once, in memory, and
+    the last operand says where.
+    """
     code = Kernel()
     result, index, count = code.operand(), code.values + code.operand(), code.operand()
-    option = code.operand_list(count)
+    listed = code.operand_list(1 if captured else count)
+
+    def option(which: Register, lane: Index) -> Index:
+        if captured:
+            return (code.values + listed(0) + which).load().convert("fptosi", "i64")
+        return listed(which) + lane
+
     with code.loop(lanes) as lane:
         number = (index + lane).load()
         whole = number.convert("fptosi", "i64")
@@ -97,9 +107,9 @@ def pick(lanes: int, backward: bool) -> Kernel:
             code.stop_if(number.compare("ult", 0), 1)
             code.stop_if(number.compare("oge", count.convert("sitofp", "double")), 1)
             code.stop_if(number.compare("one", whole.convert("sitofp", "double")), 1)
-            (code.values + result + lane).store((code.values + option(whole) + lane).load())
+            (code.values + result + lane).store((code.values + option(whole, lane)).load())
         else:
-            (code.grads + option(whole) + lane).increase((code.grads + result + lane).load(1))
+            (code.grads + option(whole, lane)).increase((code.grads + result + lane).load(1))
     return code
 
 

@@ -1,11 +1,12 @@
 """Kernels that bring rows in, take results out, and repeat part of a tape.
 
 A run is a number of steps; a step covers a stretch of `order`, one block of `lanes` rows at a time.
+Rows of different lengths need different programs, and the stretch then has a part for each.
 """
 
 from enum import IntEnum
 
-from stepgrad.autograd.compiler.codegen.ir import POINTER, Kernel, Register, kernel
+from stepgrad.autograd.compiler.codegen.ir import POINTER, Index, Kernel, Register, kernel
 from stepgrad.autograd.compiler.codegen.kernels import lane_sums, transpose, tree_sum
 from stepgrad.autograd.compiler.codegen.machine import Tape
 
@@ -15,7 +16,7 @@ class Field(IntEnum):
 
     ROWS = 0  # address of the data
     ORDER = 1  # address of the row numbers
-    BOUNDS = 2  # address of a (start, end) in ORDER for each step
+    BOUNDS = 2  # address of each step's cuts in ORDER: where each part starts, then the end
     RESULTS = 3  # address to write to
     STEP = 4
     STEPS = 5
@@ -41,15 +42,38 @@ def repeat(body: Tape, ending: str) -> Tape:
 
 
 @kernel
-def begin_step() -> Kernel:
+def begin_step(parts: int) -> Kernel:
     code = Kernel()
-    bounds = read(code, Field.BOUNDS) + read(code, Field.STEP) * 2
-    start, end = bounds.load(element="i64"), (bounds + 1).load(element="i64")
-    write(code, Field.CURSOR, start)
-    write(code, Field.END, end)
+    start, end = _stretch(code, parts, 0, parts)
     write(code, Field.SHARE, code.literal(1.0) / (end - start).convert("sitofp", "double"))
     write(code, Field.LOSS, code.zero(1))
     return code
+
+
+@kernel
+def begin_part(parts: int) -> Kernel:
+    """Operands: which part, and how far to jump if the step has no rows for it."""
+    code = Kernel()
+    start, end = _stretch(code, parts, code.operand(), 1)
+    code.jump_if(start.compare("eq", end), code.operand())
+    return code
+
+
+def part(body: Tape, which: int, parts: int) -> Tape:
+    """`body`, for those rows of a step that belong to one of several programs."""
+    tape = Tape()
+    tape.add(begin_part(parts), which, 0)
+    tape.words[-1] = len(tape.words) + len(body.words)
+    tape.extend(body)
+    return tape
+
+
+def _stretch(code: Kernel, parts: int, first: Index, count: int) -> tuple[Register, Register]:
+    bounds = read(code, Field.BOUNDS) + read(code, Field.STEP) * (parts + 1) + first
+    start, end = bounds.load(element="i64"), (bounds + count).load(element="i64")
+    write(code, Field.CURSOR, start)
+    write(code, Field.END, end)
+    return start, end
 
 
 @kernel
@@ -71,9 +95,10 @@ def _advance(counter: Field, by: int, limit: Field) -> Kernel:
 
 
 @kernel
-def load_rows(columns: int, lanes: int, width: int, training: bool) -> Kernel:
+def load_rows(columns: int, lanes: int, width: int, training: bool, stride: int) -> Kernel:
     """Row by row becomes lane by lane. Operands: first column's place, the weights' place.
 
+    Rows lie `stride` apart, and `columns` of each are read.
     Lanes past the end repeat the last row with a weight of 0, so they can raise nothing new.
     """
     code = Kernel()
@@ -85,7 +110,7 @@ def load_rows(columns: int, lanes: int, width: int, training: bool) -> Kernel:
         for lane in range(size):
             position = (first + lane < end).select(first + lane, end - 1)
             rows.append(
-                data + ((order + position).load(0, "i64") if training else position) * columns
+                data + ((order + position).load(0, "i64") if training else position) * stride
             )
         for column, span in code.tiles(columns, width):
             if lanes == 1:

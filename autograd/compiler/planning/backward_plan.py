@@ -5,6 +5,7 @@ from itertools import pairwise
 from stepgrad.autograd.compiler.codegen import dense, kernels
 from stepgrad.autograd.compiler.codegen.machine import Tape
 from stepgrad.autograd.compiler.planning.forward_plan import Edges, Forward, LayerCall, PickCall
+from stepgrad.autograd.compiler.tracing.program import Lookup
 
 
 class Backward:
@@ -18,6 +19,7 @@ class Backward:
         self.lanes, self.width = forward.lanes, forward.width
         self._calls = Tape()
         self._waiting = Edges([])
+        self._memory, self._tables = layout.memory, set[Lookup]()
         # Places whose gradient holds something, and those that must be cleared first.
         captured = [layout.scalar[at] for at in forward.varying if at in layout.scalar]
         self._reached = set(layout.scalar.values() if accumulate else ())
@@ -106,8 +108,12 @@ class Backward:
         result, _, _, *options = call.operands
         if result in self._reached:
             self._flush()
-            self._need(options)
-            self._calls.add(kernels.pick(self.lanes, True), *call.operands)
+            if call.lookup is None:
+                self._need(options)
+            elif call.lookup not in self._tables:
+                self._tables.add(call.lookup)
+                self._need([self._memory.place[option] for option in call.lookup.captured])
+            self._calls.add(kernels.pick(self.lanes, True, bool(call.lookup)), *call.operands)
 
     def _clearing(self) -> Tape:
         # Clearing a little too much is harmless: nothing has been written yet.

@@ -1,6 +1,7 @@
 """Plans the forward pass: a kernel call for each group, and a note of what backward will need."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from stepgrad.autograd import table
@@ -8,11 +9,12 @@ from stepgrad.autograd.compiler.codegen import dense, kernels
 from stepgrad.autograd.compiler.codegen.lowering import Formula, rule_formula
 from stepgrad.autograd.compiler.codegen.machine import Tape
 from stepgrad.autograd.compiler.planning.fold import fold_sums
-from stepgrad.autograd.compiler.planning.memory import Layout
+from stepgrad.autograd.compiler.planning.memory import Layout, Memory
 from stepgrad.autograd.compiler.planning.schedule import Layer, Operation, find_layers, groups
-from stepgrad.autograd.compiler.tracing.program import PICK, Program
+from stepgrad.autograd.compiler.tracing.program import PICK, Lookup, Program
 from stepgrad.autograd.compiler.tracing.trace import DETACH
 from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.value import Value
 
 
 class Edges(NamedTuple):
@@ -35,20 +37,33 @@ class LayerCall(NamedTuple):
 
 class PickCall(NamedTuple):
     operands: tuple[int, ...]
+    lookup: Lookup | None
+
+
+def plan(parts: Sequence[tuple[Program, Iterable[int], int]], width: int) -> list["Forward"]:
+    """Plan each (program, varying leaves, lanes). They share a memory, and its captured numbers."""
+    matrices: dict[tuple[Value, ...], None] = {}
+    folded = [(fold_sums(program), set(varying), lanes) for program, varying, lanes in parts]
+    layers = [find_layers(program, matrices) for program, _, _ in folded]
+    order = [weight for matrix in matrices for weight in matrix]
+    for program, varying, _ in folded:
+        order += [value for at, value in program.captured.items() if at in varying]
+    memory = Memory(chain(order, *[program.captured.values() for program, _, _ in folded]))
+    return [
+        Forward(Layout(program, lanes, memory), varying, own, width)
+        for (program, varying, lanes), own in zip(folded, layers, strict=True)
+    ]
 
 
 class Forward:
     """`varying` are the leaves that want a gradient; local derivatives are kept on their paths."""
 
-    def __init__(self, program: Program, varying: Iterable[int], lanes: int, width: int) -> None:
-        program = fold_sums(program)
-        self.program, self.lanes, self.width = program, lanes, width
-        self.varying = set(varying)
+    def __init__(self, layout: Layout, varying: set[int], layers: list[Layer], width: int) -> None:
+        program = self.program = layout.program
+        self.layout, self.lanes, self.width, self.varying = layout, layout.lanes, width, varying
         self.notes: list[Edges | LayerCall | PickCall] = []
         self._formulas: dict[tuple[Operation, bool], Formula] = {}
-        layers = find_layers(program)
-        weights = [at for layer in layers for at in layer.weights]
-        self.layout = Layout(program, lanes, weights + sorted(self.varying & {*program.captured}))
+        self._learning = {value for at, value in program.captured.items() if at in varying}
         self._calls = Tape()
         for kind, members in groups(program, layers):
             if isinstance(kind, Layer):
@@ -75,11 +90,11 @@ class Forward:
         places = [layout.of(at) for at in layer.inputs]
         x, to_inputs = places[0], not self.varying.isdisjoint(layer.inputs)
         if places != list(range(x, x + lanes * len(places), lanes)):
-            one, x = layout.constant(1.0), layout.reserve(lanes * len(places))
+            one, x = layout.constant(1.0), layout.memory.reserve(lanes * len(places))
             copy = rule_formula(DETACH, 1, partials=False, guarded=False, exponent=None)
             kernel = kernels.apply_rule(copy, (0,), False, lanes, self.width, 1)
             self._calls.add(kernel, len(places), x, *places)
-            copies = zip(layer.inputs, places, range(x, layout.size, lanes), strict=False)
+            copies = zip(layer.inputs, places, range(x, layout.memory.size, lanes), strict=False)
             edges = [(place, to, one) for at, place, to in copies if at in self.varying]
             self.notes.append(Edges(edges))
         shape = dense.Shape(len(places), len(layer.members), layer.bias, lanes, self.width)
@@ -93,14 +108,21 @@ class Forward:
             self.notes.append(LayerCall(shape, activation, weights, x, z, to_inputs, to_weights))
 
     def _picks(self, members: list[int]) -> None:
+        layout = self.layout
         for at in members:
-            index, *options = self.program.instructions[at].inputs
-            places = [self.layout.of(option) for option in options]
-            operands = (self.layout.allocate([at]), self.layout.of(index), len(places), *places)
-            self._calls.add(kernels.pick(self.lanes, False), *operands)
-            if not self.varying.isdisjoint(options):
+            rule, (index, *options), _ = self.program.instructions[at]
+            lookup = rule if isinstance(rule, Lookup) else None
+            if lookup:
+                listed = [len(lookup.options), layout.memory.table(lookup)]
+                varies = bool(self._learning) and not self._learning.isdisjoint(lookup.captured)
+            else:
+                listed = [len(options), *map(layout.of, options)]
+                varies = not self.varying.isdisjoint(options)
+            operands = (layout.allocate([at]), layout.of(index), *listed)
+            self._calls.add(kernels.pick(self.lanes, False, bool(lookup)), *operands)
+            if varies:
                 self.varying.add(at)
-                self.notes.append(PickCall(operands))
+                self.notes.append(PickCall(operands, lookup))
 
     def _sums(self, members: list[int]) -> None:
         layout, one, edges = self.layout, self.layout.constant(1.0), []
@@ -180,7 +202,7 @@ class Forward:
         starts = {entry.outputs[0]: layout.of(members[0])}
         for at in partials.values():
             if at not in starts and at not in entry.constants and at not in entry.arguments:
-                starts[at] = layout.reserve(span)
+                starts[at] = layout.memory.reserve(span)
         known: dict[int, Sequence[int]] = {
             at: range(start, start + span, lanes) for at, start in starts.items()
         }

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from stepgrad.autograd import table
 from stepgrad.autograd.compiler.codegen.primitives import POWERS
-from stepgrad.autograd.compiler.tracing.program import PICK, Program
+from stepgrad.autograd.compiler.tracing.program import PICK, Lookup, Program
 from stepgrad.autograd.rule import Rule
+from stepgrad.autograd.value import Value
 
 _ANY_LENGTH = (table.dot, table.total, PICK)  # their kernels take a count
 
@@ -31,7 +32,8 @@ class Operation(NamedTuple):
     exponent: float | None
 
 
-def find_layers(program: Program) -> list[Layer]:
+def find_layers(program: Program, matrices: dict[tuple[Value, ...], None]) -> list[Layer]:
+    """`matrices` are those that have a place in memory so far; new ones are added."""
     captured = program.captured.keys()
     rows: dict[tuple[tuple[int, ...], bool], dict[int, tuple[int, ...]]] = defaultdict(dict)
     relu_of = {}
@@ -46,13 +48,14 @@ def find_layers(program: Program) -> list[Layer]:
                     break
     # A weight has one place in memory, so it can be in one matrix only, used any number of times.
     uses = program.uses() if rows else Counter()
-    layers, matrices, placed = [], set(), set[int]()
+    layers, placed = [], {weight for matrix in matrices for weight in matrix}
     for (x, has_bias), members in rows.items():
         weights = tuple([w for column in zip(*members.values(), strict=True) for w in column])
-        if weights not in matrices and len(set(weights) - placed) == len(weights):
-            matrices.add(weights)
-            placed.update(weights)
-        if weights in matrices:
+        matrix = tuple(map(program.captured.__getitem__, weights))
+        if matrix not in matrices and len(set(matrix) - placed) == len(matrix):
+            matrices[matrix] = None
+            placed.update(matrix)
+        if matrix in matrices:
             rectified = all(at in relu_of and uses[at] == 1 for at in members)
             results = map(relu_of.__getitem__, members) if rectified else members
             layers.append(Layer(x, has_bias, weights, tuple(results), rectified))
@@ -80,6 +83,7 @@ def groups(program: Program, layers: list[Layer]) -> Iterator[tuple[Operation | 
                 continue
             inputs = layer.inputs
         else:
+            rule = PICK if type(rule) is Lookup else rule
             exponent = program.constants.get(inputs[1]) if rule is table.power else None
             arity = 0 if rule in _ANY_LENGTH else len(inputs)
             key = (rule, arity, guard is not None, exponent if exponent in POWERS else None)

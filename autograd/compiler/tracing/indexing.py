@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from stepgrad.autograd.compiler.tracing.program import PICK, Array, Program
+from stepgrad.autograd.compiler.tracing.program import PICK, Array, Lookup, Program
 from stepgrad.autograd.compiler.tracing.trace import Traced, TraceError, Tracer, trace
 from stepgrad.autograd.machinery.modes import using
 from stepgrad.autograd.value import Value
@@ -24,13 +24,16 @@ MOST_WORK = 20_000_000  # nodes and edges over all the traces; some tens of seco
 
 
 class _RowTracer(Tracer):
-    def __init__(self, function: Function, row: Array) -> None:
+    def __init__(self, function: Function, row: Array, lookups: bool) -> None:
         super().__init__()
-        self.row, self.columns_read = row, set[int]()
+        self.row, self.columns_read, self.lookups = row, set[int](), lookups
         try:
             trace(function, len(row), self)
         except IndexError as error:  # both branches of a where() are traced for every row
             raise TraceError(f"{error} for some row; index with pick()") from error
+
+    def columns(self, options: Any) -> list[Lookup]:
+        return super().columns(options) if self.lookups else []
 
     def hashes_as_number(self, value: Traced) -> bool:
         return value.at < len(self.row) or super().hashes_as_number(value)
@@ -42,9 +45,11 @@ class _RowTracer(Tracer):
         return float(self.row[value.at])
 
 
-def trace_rows(function: Function, rows: Array, most_traces: float) -> tuple[Program, Array]:
+def trace_rows(
+    function: Function, rows: Array, most_traces: float, lookups: bool = True
+) -> tuple[Program, Array]:
     """The program, and the rows with any columns that it needs added."""
-    first = _RowTracer(function, rows[0])
+    first = _RowTracer(function, rows[0], lookups)
     shape, operands = _outline(first.program)
     if not first.columns_read:
         return first.program, rows
@@ -56,9 +61,11 @@ def trace_rows(function: Function, rows: Array, most_traces: float) -> tuple[Pro
         raise TraceError(f"it indexes lists in {len(examples):,} different ways; use pick()")
     differences: dict[int, dict[int, Name]] = defaultdict(dict)
     for number, example in enumerate(examples):
-        other = _RowTracer(function, rows[example])
+        other = _RowTracer(function, rows[example], lookups)
         other_shape, other_operands = _outline(other.program)
         if other_shape != shape or other.columns_read != first.columns_read:
+            if lookups:  # an index may choose the table, and only a `pick` lists its options
+                return trace_rows(function, rows, most_traces, lookups=False)
             raise TraceError(
                 "its operations differ from row to row; choose with where() and < or >"
             )

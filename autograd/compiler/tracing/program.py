@@ -13,12 +13,32 @@ from numpy.typing import NDArray
 
 from stepgrad.autograd.functions import pick
 from stepgrad.autograd.rule import Rule
-from stepgrad.autograd.value import Value, constant
+from stepgrad.autograd.value import Value, as_values, constant
 
 Array = NDArray[np.float64]
 
 # `pick(options, index)` with a traced index. Its inputs are the index, then the options.
 PICK = Rule("pick", pick, lambda *_: (), arity=None)
+
+
+class Lookup(Rule):
+    """A `pick` among captured Values or among plain numbers, such as a column of an embedding.
+
+    Its one input is the index, so a large table makes the program no longer.
+    """
+
+    def __init__(self, options: tuple[Any, ...]) -> None:
+        super().__init__("lookup", pick, lambda *_: ())
+        self.options, self._hash = options, hash(options)
+        self.captured: tuple[Value, ...] = options if isinstance(options[0], Value) else ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Lookup) or bool(self.captured) != bool(other.captured):
+            return False
+        return self.options == other.options
 
 
 class Instruction(NamedTuple):
@@ -80,6 +100,8 @@ class Program:
             operands = [values[source] for source in inputs]
             if guard is not None and not values[guard].data:
                 values[at] = constant(0.0)
+            elif isinstance(rule, Lookup):
+                (values[at],) = as_values([pick(rule.options, operands[0])])
             else:
                 values[at] = pick(operands[1:], operands[0]) if rule is PICK else rule(*operands)
         return [values[at] for at in self.outputs]
@@ -95,6 +117,22 @@ class Program:
             lines.append(f"v{at} = {source}" + ("" if guard is None else f" if v{guard}"))
         lines += [f"assign v{target} <- v{new}" for target, new in self.writes.items()]
         return "\n".join([*lines, f"return {_names(self.outputs)}"])
+
+
+def with_noise_by_kind(programs: Sequence[Program], kinds: NDArray[np.int64], rows: Array) -> Array:
+    """`with_noise`, where row k is for `programs[kinds[k]]` and is padded to the longest."""
+    if len(programs) == 1:
+        return programs[0].with_noise(rows)
+    width = max(len(program.arguments) + len(program.noise) for program in programs)
+    rows = np.pad(rows, [(0, 0), (0, width - rows.shape[1])])
+    for generator in dict.fromkeys(g for program in programs for g in program.noise.values()):
+        columns = [
+            [k for k, g in enumerate(each.noise.values(), len(each.arguments)) if g is generator]
+            for each in programs
+        ]
+        wanted = np.array([np.isin(np.arange(width), own) for own in columns])[kinds]
+        rows[wanted] = generator.random(wanted.sum())  # a mask fills in row by row
+    return rows
 
 
 def _names(positions: Sequence[int]) -> str:

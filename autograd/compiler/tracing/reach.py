@@ -65,6 +65,7 @@ class Reach:
     places      where it could keep something from one call to the next
     generators  the random generators that it could draw from
     calls       the library functions and classes that it could call
+    functions   the user's own functions among what it could call
     names       the variables and attributes that it mentions
     bytecodes   how often each kind of instruction stands in the user's functions
 
@@ -76,6 +77,7 @@ class Reach:
         self.places: list[places.Place] = []
         self.generators: list[Any] = []
         self.calls: list[Any] = []
+        self.functions: list[FunctionType] = []
         self.names = {""}
         self.bytecodes: dict[str, int] = defaultdict(int)
         self.names_a_container = self.rebinds = self.makes_generators = False
@@ -232,6 +234,7 @@ class Reach:
                 self._add(filter(callable, gc.get_referents(*cells.values())), "")
                 self._add([vars(function).get("registry")], "")  # singledispatch
             return
+        self.functions.append(function)
         self._attributes(function, function.__name__)
         self.places += [places.attribute(function, x) for x in ("__code__", "__defaults__")]
         self._add([function.__defaults__, function.__kwdefaults__], "")

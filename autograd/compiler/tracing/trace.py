@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import gc
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from copy import copy
 from math import copysign, isfinite
 from typing import Any, NoReturn
 
+import numpy as np
+
 from stepgrad.autograd import more_rules
-from stepgrad.autograd.compiler.tracing.program import PICK, Instruction, Program
+from stepgrad.autograd.compiler.tracing.program import PICK, Instruction, Lookup, Program
 from stepgrad.autograd.machinery.base import FIELDS, number_of
 from stepgrad.autograd.machinery.comparisons import Truth
 from stepgrad.autograd.machinery.errors import finite_float, is_number
@@ -25,6 +29,10 @@ class TraceError(TypeError):
         super().__init__(*reason)
         if isinstance(tracer := current_mode.get(), Tracer):
             tracer.refusals.append(self)  # so that no `except` in the function can clear it
+
+
+class NumberNeeded(TraceError):
+    """Python wants a traced Value as an index or a key."""
 
 
 def _flat(name: str, forward: Callable[..., Any], arity: int) -> Rule:
@@ -46,8 +54,8 @@ CONDITIONS = {*COMPARE.values(), BOTH, EITHER, NOT}
 _ADVICE = "use where() to choose, pick() to index, or detach() to stop a gradient"
 
 
-def _refuse(what: str) -> NoReturn:
-    raise TraceError(f"{what} would fix one number for every call; {_ADVICE}")
+def _refuse(what: str, error: type[TraceError] = TraceError) -> NoReturn:
+    raise error(f"{what} would fix one number for every call; {_ADVICE}")
 
 
 class Traced(Value):
@@ -146,6 +154,8 @@ class Tracer(Mode):
         self._captured: dict[Value, int] = {}
         self._numbers: dict[tuple[float, float], int] = {}
         self._known: dict[Instruction, int] | None = {} if share else None
+        self._tables: dict[int, tuple[Any, list[Any], list[Lookup]]] = {}
+        self._lookups: set[Rule] = set()
 
     def argument(self) -> Traced:
         self.program.arguments.append(self._leaf())
@@ -184,7 +194,7 @@ class Tracer(Mode):
             self._guards.pop()
 
     def number(self, value: Traced, purpose: str) -> float:
-        _refuse(f"{purpose} a traced Value")
+        _refuse(f"{purpose} a traced Value", NumberNeeded)
 
     def hashes_as_number(self, value: Traced) -> bool:
         """Whether an eager run has a number here, which a dictionary would find by its size."""
@@ -192,6 +202,10 @@ class Tracer(Mode):
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
         guard = self._guards[-1].at if self._guards else None
+        if type(rule) is Lookup and rule not in self._lookups:
+            self._lookups.add(rule)
+            for option in rule.captured:
+                self.position(option)
         instruction = Instruction(rule, tuple(map(self.position, inputs)), guard)
         at = fresh = len(self.program.instructions)
         if self._known is not None:
@@ -216,6 +230,7 @@ class Tracer(Mode):
         if self._guards or value.role != "constant":
             _refuse("assigning inside a branch, or to a Value that takes a gradient,")
         self.position(value)
+        self._tables.clear()
         self._positions[value] = self.position(DETACH(new))
         if value in self._captured:
             self.program.writes[self._captured[value]] = self._positions[value]
@@ -228,11 +243,41 @@ class Tracer(Mode):
     def pick(self, options: Sequence[Any], index: Value | float) -> Any:
         if not isinstance(index, Value) and not self.detaching:
             return super().pick(options, index)
+        if lookups := self.columns(options):
+            found = [apply(lookup, tuple(as_values([index]))) for lookup in lookups]
+            return found if isinstance(options[0], Iterable) else found[0]
         if isinstance(options[0], Iterable):
             return [self.pick(column, index) for column in zip(*options, strict=True)]
         if not all(isinstance(option, Value) or is_number(option) for option in options):
             raise TraceError("pick() compiles only among Values, numbers or equal lists of them")
         return apply(PICK, tuple(as_values([index, *options])))
+
+    def columns(self, options: Any) -> list[Lookup]:
+        """A Lookup for each column, if `options` holds only numbers, or Values from before."""
+        given = options
+        options = options.tolist() if isinstance(options, np.ndarray) else options
+        with suppress(KeyError, TypeError, ValueError):  # the last two: it cannot be compared
+            _, before, lookups = self._tables[id(given)]
+            if before == (options if type(options) is list else list(options)):
+                return lookups
+        nested = isinstance(options[0], (list, tuple))
+        lookups = []
+        for column in zip(*options, strict=True) if nested else [tuple(options)]:
+            if all(map(self._is_captured, column)):
+                lookups.append(Lookup(column))
+            elif all(map(is_number, column)):
+                lookups.append(Lookup(tuple(map(finite_float, column))))
+            else:
+                return []
+        before = [row[:] for row in options] if nested else [*options]
+        self._tables[id(given)] = given, before, lookups  # kept, so that its id is not used again
+        return lookups
+
+    def _is_captured(self, value: Any) -> bool:
+        if isinstance(value, Traced) or not isinstance(value, Value):
+            return False
+        unassigned = self._positions.get(value) == self._captured.get(value)
+        return unassigned and value.created < self._start
 
     def uniform(self, generator: Any) -> Any:
         if self._guards:
@@ -264,6 +309,19 @@ class Tracer(Mode):
             self._numbers[key] = self._leaf()
             self.program.constants[self._numbers[key]] = number
         return self._numbers[key]
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Compiling makes many small objects and no cycles, which the collector would search again and
+    again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def trace(

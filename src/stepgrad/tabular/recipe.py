@@ -85,7 +85,7 @@ def train_on_columns(
     X, y = encode(features, values), target.targets(answers)
     model, _, l2, history = _train(X[train], y[train], target, settings)
     # Training has loaded the compiler, so compiling pays for fewer rows than usual.
-    outputs = predict_rows(model, X, settings.engine, passes=2)
+    outputs = predict_rows(model, X, settings.engine, weight=4)
     return Trained(model, Preprocessing(features, target), X, y, outputs, train, test, l2, history)
 
 

@@ -181,7 +181,7 @@ UNTRACEABLE = {
 
 @pytest.mark.parametrize("name", UNTRACEABLE)
 def test_auto_says_when_it_cannot_compile_and_compiled_raises(name, capsys, monkeypatch):
-    monkeypatch.setattr("stepgrad.nn.training.engine_choice.WORTH_COMPILING", 1000)
+    monkeypatch.setattr("stepgrad.nn.training.engine_choice.START_TRAINING", -1e9)
     with pytest.raises(TraceError):
         train(Custom(UNTRACEABLE[name]), "compiled")
     assert_engines_agree(Custom(UNTRACEABLE[name]), "auto")
@@ -200,7 +200,7 @@ class Stateless(nn.SGD):
 
 @pytest.mark.parametrize("optimizer", [Decaying, Stateless])
 def test_optimisers_that_cannot_be_traced(optimizer, capsys, monkeypatch):
-    monkeypatch.setattr("stepgrad.nn.training.engine_choice.WORTH_COMPILING", 2000)
+    monkeypatch.setattr("stepgrad.nn.training.engine_choice.START_TRAINING", -1e9)
     assert_engines_agree(nn.MLP(2, [3, 1]), "auto", optimizer=optimizer)
     assert "update()" in capsys.readouterr().err
 
@@ -213,7 +213,7 @@ def test_a_generator_in_a_closure_is_noticed():
 
 
 def test_without_llvmlite(capsys, monkeypatch):
-    monkeypatch.setattr("stepgrad.nn.training.engine_choice.WORTH_COMPILING", 1000)
+    monkeypatch.setattr("stepgrad.nn.training.engine_choice.START_TRAINING", -1e9)
     for name in list(sys.modules):
         if name.startswith(
             ("llvmlite", "stepgrad.autograd.compiler.", "stepgrad.nn.training.compiled")
@@ -236,6 +236,101 @@ def test_auto_compiles_only_when_it_pays(monkeypatch):
     assert not used
     train(nn.MLP(2, [4, 1]), "auto", epochs=2000)
     assert used
+
+
+def compiles(monkeypatch, model, X, **options):
+    """What "auto" chooses, without the training."""
+    used = []
+    monkeypatch.setattr(CompiledEngine, "__init__", lambda *_: used.append(1))
+    monkeypatch.setattr(CompiledEngine, "close", lambda _: None)
+    monkeypatch.setattr("stepgrad.nn.training.fitting._train", lambda *_: None)
+    nn.fit(model, X, [0] * len(X), loss=nn.mse, optimizer=nn.SGD(model.parameters(), 1), **options)
+    return bool(used)
+
+
+def test_auto_weighs_the_work_and_not_the_parameters(monkeypatch):
+    table = nn.Sequential(nn.Embedding(2000, 8), nn.Flatten(), nn.Layer(40, 1))
+    assert not compiles(monkeypatch, table, np.ones((25, 5)), epochs=2)
+    assert compiles(monkeypatch, table, np.ones((25, 5)), epochs=4, batch_size=1)
+    cell = nn.Sequential(nn.Recurrent(nn.RNNCell(1, 8)), nn.Layer(8, 1))
+    assert compiles(monkeypatch, cell, np.ones((29, 15, 1)), epochs=9)
+    assert not compiles(monkeypatch, cell, [np.ones((n, 1)) for n in range(1, 30)], epochs=9)
+
+
+class Noisy(nn.Module):
+    def __init__(self):
+        self.layer, self.generator = nn.Layer(2, 1, seed=0), np.random.default_rng(0)
+
+    def __call__(self, x):
+        return self.layer(x)[0] + stepgrad.uniform(self.generator)
+
+
+@pytest.mark.parametrize("start", [-1e9, 1e9])
+def test_choosing_an_engine_draws_no_number_of_its_own(start, monkeypatch):
+    monkeypatch.setattr("stepgrad.nn.training.engine_choice.START_SCORING", start)
+    np.testing.assert_allclose(nn.predict(Noisy(), X), nn.predict(Noisy(), X, engine="eager"))
+
+
+def sequences(lengths):
+    draw = np.random.default_rng(0)
+    return [draw.integers(6, size=length) for length in lengths]
+
+
+WORDS = sequences([1, 3, 2, 3, 3, 4, 3, 3, 1, 3, 3, 3, 2, 3, 3, 3])
+
+
+def reader(*middle):
+    cell = nn.Recurrent(nn.LSTMCell(2, 2, seed=1))
+    return nn.Sequential(nn.Embedding(6, 2, seed=0), *middle, cell, nn.Layer(2, 1, seed=2))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 1},
+        {"batch_size": None, "l2": 0.01, "clip_norm": 0.1, "params": slice(3, None)},
+        {"validation": (sequences([5, 2, 2]), Y[:3])},
+    ],
+    ids=lambda options: ",".join(options),
+)
+def test_sequences_of_uneven_length(options, machine_code_only):
+    assert_engines_agree(reader(nn.Dropout(0.3)), X=WORDS, y=Y[:16], epochs=2, **options)
+
+
+class Tagger(nn.Module):
+    """An output for each token, from one of two tables."""
+
+    def __init__(self):
+        self.tables = [nn.Embedding(6, 2, seed=seed) for seed in (0, 1)]
+
+    def __call__(self, word):
+        return self.tables[int(word[0]) % 2](word)
+
+
+def test_uneven_targets_and_plain_indices(machine_code_only):
+    def loss(outputs, tags):
+        return sum(scores[tag] ** 2 for scores, tag in zip(outputs, tags, strict=True))
+
+    def losses(engine):
+        model, tags = Tagger(), [word % 2 for word in WORDS]
+        options = {"optimizer": nn.SGD(model.parameters(), 0.1), "epochs": 2, "engine": engine}
+        return nn.fit(model, WORDS, tags, loss=loss, batch_size=5, seed=0, **options).loss
+
+    np.testing.assert_allclose(losses("compiled"), losses("eager"), rtol=1e-9)
+    with pytest.raises(ValueError, match="differ in length"):
+        nn.predict(Tagger(), WORDS, engine="compiled")
+
+
+def test_uneven_steps_that_machine_code_leaves_to_the_eager_engine(monkeypatch):
+    run, calls = descent.Descent.run, []
+
+    def stopping_short(self, rows, order, bounds):
+        calls.append(1)
+        return run(self, rows, order, bounds[: len(calls) % 3])
+
+    monkeypatch.setattr(descent.Descent, "run", stopping_short)
+    assert_engines_agree(reader(nn.Dropout(0.3)), X=WORDS, y=Y[:16])
+    assert len(calls) > 3
 
 
 def test_machine_code_is_reused_but_never_stale():
@@ -311,3 +406,12 @@ def test_working_memory_does_not_grow_with_epochs():
         return size
 
     assert peak(4000) < 1.3 * peak(400)
+
+
+@pytest.mark.parametrize("token", [6, -1, 0.5])
+def test_a_wrong_token_in_an_uneven_sequence_is_found_before_training(token):
+    model, words = reader(), [*WORDS[:7], [1, token, 2], *WORDS[8:]]
+    before = model.state_dict()
+    with pytest.raises(ValueError, match="no such token"):
+        train(model, "compiled", X=words, y=Y[:16], batch_size=1, shuffle=False)
+    assert model.state_dict() == before

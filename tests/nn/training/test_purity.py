@@ -33,7 +33,7 @@ CALLS = 0
 
 @pytest.fixture(autouse=True)
 def compile_small_jobs(monkeypatch):
-    monkeypatch.setattr("stepgrad.nn.training.engine_choice.WORTH_COMPILING", 0)
+    monkeypatch.setattr("stepgrad.nn.training.engine_choice.START_TRAINING", -1e9)
 
 
 def outcome(case, engine):
