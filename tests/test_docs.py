@@ -8,7 +8,8 @@ import pytest
 
 import stepgrad
 from stepgrad import nn
-from stepgrad.cli import main
+from stepgrad.cli import main, play
+from stepgrad.playground.assembly import opening
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("demos/*.md")]
@@ -45,7 +46,12 @@ def run_python(text, capsys):
 def run_commands(text, capsys):
     for code, shown in examples(text, "sh"):
         for command in re.findall(r"(?:^|/)stepgrad (.*)", code, re.M):
-            assert main(shlex.split(command, comments=True)) == 0, command
+            words = shlex.split(command, comments=True)
+            if words[0] == "play":  # it would serve for ever, or need npm
+                arguments = play._arguments(words[1:])
+                assert opening(arguments.formula, arguments.variables)["replies"]
+            else:
+                assert main(words) == 0, command
         printed = capsys.readouterr().out
         assert not shown or printed == shown
 

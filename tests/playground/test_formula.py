@@ -135,6 +135,13 @@ def test_the_saved_code_gives_the_same_numbers(name, capsys):
     assert printed == pytest.approx(gradients(shown), rel=5e-4)
 
 
+def test_the_opening_takes_its_numbers_as_the_command_does():
+    (reply,) = assembly.opening("x₁*y", ["x₁", "=", "7, y=pi"], "en")["replies"].values()
+    assert gradients(reply) == {"x1": 3.142, "y": 7}
+    with pytest.raises(ValueError, match="no variable z"):
+        assembly.opening("x*y", ["z=1"])
+
+
 def test_both_languages_have_every_phrase():
     english, chinese = assembly.words().values()
     holes = [{x: set(re.findall("{.*?}", y)) for x, y in z.items()} for z in (english, chinese)]

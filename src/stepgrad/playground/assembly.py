@@ -7,8 +7,10 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from stepgrad.autograd.reading.tokens import plain
 from stepgrad.autograd.teaching.export.viewer import viewer_script, viewer_style
 from stepgrad.formula import split_values
+from stepgrad.formula.unknowns import unknown_names
 from stepgrad.playground.answers import answer
 from stepgrad.playground.network.choices import for_page
 
@@ -19,10 +21,11 @@ PARTS = ("frame", "walk", "formula", "network", "practice", "share")
 def opening(formula: str = "", values: Sequence[str] = (), lang: str = "") -> dict[str, Any]:
     """What the page shows before its backend is ready. With no `lang`, it takes the browser's."""
     if formula:
-        state = {
-            "text": formula.strip(),
-            "values": ";".join(f"{x}={y}" for x, y in split_values(values)),
-        }
+        names, given = unknown_names(formula), {plain(x): y for x, y in split_values(values)}
+        for name in given.keys() - names:
+            raise ValueError(f"there is no variable {name}; the variables are {', '.join(names)}")
+        pairs = (f"{x}={given[x]}" for x in names if x in given)
+        state = {"text": formula.strip(), "values": ";".join(pairs)}
     else:
         state = examples()[0]["state"]
     replies = {}

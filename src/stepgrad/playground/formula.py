@@ -9,6 +9,7 @@ from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.notation.as_html import math_html
 from stepgrad.autograd.notation.numbers import format_number
 from stepgrad.autograd.notation.tree import Name
+from stepgrad.autograd.reading.tokens import plain
 from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
 from stepgrad.formula import Formula, parse, split_values
 from stepgrad.formula.unknowns import unknown_names
@@ -46,7 +47,7 @@ class Typed:
         names = _names(text)
         if len(names) > MAX_VARIABLES:
             raise ValueError(f"that is {len(names)} variables; the limit here is {MAX_VARIABLES}")
-        given = dict(split_values([request.text("values")]))
+        given = {plain(x): y for x, y in split_values([request.text("values")])}
         values = {x: given.get(x, fresh) for x, fresh in zip(names, cycle(FRESH))}
         data = [x for x in names if x in request.text("data").split(";")]
         choices = [x for x in (request.text("focus"), *sorted(names, key=data.count)) if x in names]

@@ -45,12 +45,16 @@ addTab("formula", {
         slid(last.focus, slider.value);
       },
     });
+    let isByKeys = false;
     const examples = h("select", {
       class: "examples",
       label: "examples",
+      onpointerdown: () => (isByKeys = false),
+      onkeydown: () => (isByKeys = true),
       onchange() {
         state.set({ ...BLANK_FORMULA, ...DATA.examples[examples.value].state }, { remember: true });
         show();
+        if (!isByKeys) examples.blur(); // so that the arrow keys step
       },
     });
     const how = h("select", { class: "how", label: "how", onchange: () => change({ how: how.value, step: "" }, { remember: true }) },

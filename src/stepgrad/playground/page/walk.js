@@ -14,6 +14,7 @@ class Walk {
   constructor(element, { onStep, onResize, button } = {}) {
     Object.assign(this, { element, button });
     element.classList.add("walk");
+    element.append(h("p", { class: "hint", say: "no_graph_yet" }));
     element.addEventListener("step", ({ detail }) => {
       this.#tighten();
       if (!this.#isLoading) onStep?.(detail);
