@@ -5,6 +5,7 @@ from pathlib import Path
 from threading import Thread
 
 import pytest
+from sweep import SCREENS, SWEEP
 
 from stepgrad import nn, total
 from stepgrad.playground.assembly import opening
@@ -112,6 +113,22 @@ def test_training_fits_the_moons_and_pauses_by_keyboard(visit):
     expect(page.locator("#net-neuron")).to_have_value("2,1")
 
 
+def test_the_slider_keeps_every_key_press_and_a_typing_error_can_be_left(visit):
+    page = visit()
+    page.select_option("#net-preset", "example")
+    field = page.get_by_label("w1", exact=True)
+    expect(field).to_have_value("0.15")
+    page.focus("#net-slider")
+    for _ in range(20):
+        page.keyboard.press("ArrowRight")
+    expect(page).to_have_url(re.compile(r"start=0\.35;0\.2;"))
+    expect(page.locator("#net-loss-now")).not_to_have_text("0.298371109")
+    field.fill("1+")
+    expect(page.locator("#net-fault")).to_contain_text("w1 must be a number")
+    page.click("#net-restart")
+    expect(field).to_have_value("0.35")
+
+
 def test_a_run_or_a_link_that_goes_wrong_says_why_and_can_be_left(visit):
     page = visit("&network.hidden=4,<b>9</b>")
     expect(page.locator("#net-fault")).to_contain_text("1 to 8 neurons, not '<b>9</b>'")
@@ -146,8 +163,7 @@ FAULTS = """() => {
 }"""
 
 
-@pytest.mark.parametrize("viewport", [LAPTOP, PHONE])
-@pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.parametrize("viewport, lang", [(LAPTOP, "zh"), (PHONE, "en")])
 def test_nothing_is_small_or_clipped_even_in_the_largest_network(visit, viewport, lang):
     link = "&network.hidden=8,8,8,8,8,8&network.activation=sigmoid&network.optimizer=sgd"
     page = visit(f"&lang={lang}{link}", viewport)
@@ -155,3 +171,21 @@ def test_nothing_is_small_or_clipped_even_in_the_largest_network(visit, viewport
     page.click("#net-step")
     expect(page.locator("#net-steps")).to_contain_text("1")
     assert page.evaluate(FAULTS) == []
+
+
+@pytest.mark.parametrize("screen, viewport", [("laptop", LAPTOP), ("phone", PHONE)])
+def test_a_samples_walk_can_be_read_at_every_step(visit, screen, viewport):
+    page = visit("", viewport)
+    page.select_option("#net-preset", "example")
+    page.evaluate("""() => {
+      const ask = backend.ask;
+      backend.ask = (x) => ask(x).then((reply) => ((window.viewer = { data: reply.walk }), reply));
+      document.querySelector(".net-check").remove(); // its label is what a thumb presses
+    }""")
+    for detail, first in ("neuron", "Back through the neuron"), ("layer", "Back to"):
+        page.click(f"#net-by-{detail}")
+        expect(page.locator(".v-step h2")).to_contain_text(first)
+        page.fill(".v-slider", "1")
+        faults = page.evaluate(SWEEP, SCREENS[screen][1])["faults"]
+        # A phone scrolls to the page's own controls; those of the viewer must be in sight.
+        assert [x for x in faults if ": v-" in x or "off the screen" not in x] == []

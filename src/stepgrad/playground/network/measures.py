@@ -20,7 +20,7 @@ from stepgrad.nn.diagnostics.sizes import gradient_size
 from stepgrad.playground.network.run import Run
 from stepgrad.playground.requests import Reply
 
-GRID = 21  # points along each side of the plane
+GRID = 29  # points along each side of the plane
 CURVE = 81  # points along a lone input
 Range = tuple[float, float]
 

@@ -21,7 +21,7 @@ SLICE = 0.1  # seconds of training for one request, after its first step
 CURVE_POINTS = 128
 RUNAWAY = 10  # times the first loss, or times 1 if that is more
 LARGEST = 1e12  # of a weight
-DAMAGED = "this link's record of the training is damaged; start again"
+DAMAGED = "this link's record of the training is damaged"
 
 
 class Run:

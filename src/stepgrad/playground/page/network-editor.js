@@ -31,7 +31,8 @@ function weightEditor({ chosen, began, edited }) {
     return h("div", { class: "net-weight" }, h("label", {}, maths(html), field), h("output", { "aria-live": "off" }));
   }
 
-  function draw() {
+  // A reply that a later edit has overtaken must not pull the controls back.
+  function draw(isStale) {
     const { parameters, isDead } = neuron();
     const isNew = built !== (built = `${shape} ${parameters.map((x) => x.name)}`);
     if (isNew) cells.replaceChildren(...parameters.map(cell));
@@ -39,26 +40,27 @@ function weightEditor({ chosen, began, edited }) {
     setText(hint, say(isDead ? "net_is_dead" : "net_edit"));
     parameters.forEach(({ text, gradient }, at) => {
       const [field, output] = cells.children[at].querySelectorAll("input, output");
-      if (field !== document.activeElement) setField(field, text);
+      if (!isStale && field !== document.activeElement) setField(field, text);
       output.value = gradient;
       cells.children[at].classList.toggle("chosen", at === place[2]);
     });
     const { name, number } = parameters[place[2]];
     slider.setAttribute("aria-label", say("net_slider", { name }));
-    if (slider.matches(":active") || Math.abs(slider.value - number) < 1e-9 * slider.max) return;
+    if (isStale || Math.abs(slider.value - number) < 1e-9 * slider.max) return;
     const reach = Math.max(4, Math.ceil(Math.abs(number)));
     Object.assign(slider, { min: -reach, max: reach, step: reach / 400, value: number });
   }
 
-  function show(reply) {
+  function show(reply, isStale) {
     layers = reply.layers;
     element.hidden = false;
-    if (shape !== (shape = `${lang} ${reply.samples[0].x.length} ${layers.map((x) => x.neurons.length)}`)) {
+    const isNewShape = shape !== (shape = `${lang} ${reply.samples[0].x.length} ${layers.map((x) => x.neurons.length)}`);
+    if (isNewShape) {
       menu.replaceChildren(...layers.flatMap(({ neurons }, before) =>
         neurons.map((_, at) => h("option", { value: `${before + 1},${at}` }, say("net_neuron", { layer: before + 1, neuron: at + 1 })))));
       if (!neuron()?.parameters[place[2]]) place = [1, 0, 0];
     }
-    draw();
+    draw(isStale && !isNewShape);
   }
 
   return { element, show, place: () => place, choose: (...where) => ((place = where), draw()) };

@@ -9,6 +9,7 @@ addTab("network", {
     let last = null; // the newest reply that has a network
     let [isPlaying, askedAt, stepsOwed] = [false, 0, 0];
     let restarts = 0;
+    let lastGood = NETWORK.defaults; // the settings that "Start again" returns to from a fault
 
     function change(changes, options) {
       state.set(changes, options);
@@ -17,7 +18,11 @@ addTab("network", {
       update();
     }
 
+    // A field that keeps the focus keeps its text, and on a phone no button takes the focus from it.
+    const leaveField = () => element.querySelector("input:not([type]):focus")?.blur();
+
     function restart(changes) {
+      leaveField();
       [isPlaying, stepsOwed, restarts] = [false, 0, restarts + 1];
       change({ ...UNTRAINED, step: "", ...changes }, { remember: true });
     }
@@ -33,23 +38,20 @@ addTab("network", {
 
     function play(wanted) {
       if (wanted === isPlaying) return;
+      if (wanted) leaveField();
       [isPlaying, askedAt] = [wanted, performance.now()];
       if (wanted) change({ view: "train" }, { remember: true });
       else showControls();
     }
 
     function takeStep() {
+      leaveField();
       isPlaying = false;
       stepsOwed += 1;
       change({});
     }
 
-    // Past mending by a fresh start, as a damaged link is, it goes back to the first preset.
-    function startAgain() {
-      const isClear = Object.keys(UNTRAINED).every((key) => !state[key]);
-      if (isClear && !fault.hidden) choosePreset("moons");
-      else restart({});
-    }
+    const startAgain = () => restart(fault.hidden ? {} : { ...lastGood, ...UNTRAINED, sample: 1, view: "train", detail: "neuron" });
 
     function look(changes) {
       isPlaying = false;
@@ -81,6 +83,7 @@ addTab("network", {
     const picker = samplePicker(chooseSample, (detail) => look({ view: "walk", detail }));
     const stage = h("div");
     const walk = new Walk(stage, { onStep: (index) => state.set({ step: index + 1 }), onResize: () => update() });
+    element.classList.add("net-empty");
     element.append(
       h("div", { class: "net-bar" },
         h("div", { class: "net-where" }, presets, back),
@@ -115,21 +118,23 @@ addTab("network", {
       if (request.train && reply.steps) state.set(reply.state);
       if (request.train) stepsOwed = Math.max(0, stepsOwed - 1);
       if (reply.error || reply.stopped) [isPlaying, stepsOwed] = [false, 0];
-      setMessage(fault, reply.error?.message);
+      setMessage(fault, reply.error && (last ? reply.error.message : say("net_bad_link", reply.error)));
       if (reply.stopped) setMessage(stopped, say(`net_${reply.stopped}`, { step: reply.steps, loss: reply.lossText }));
       element.classList.toggle("faulty", Boolean(reply.error));
       showControls();
+      if (reply.layers) lastGood = Object.fromEntries(Object.keys(NETWORK.defaults).map((key) => [key, request[key]]));
       if (element.hidden) return;
-      if (reply.layers) showNetwork((last = reply));
+      if (reply.layers) showNetwork((last = reply), isStale);
       if (reply.walk && state.view === "walk") walk.show(reply.walk, graphOf(request), state.step === "" ? reply.firstBackward : state.step - 1);
       if (!isStale && (isPlaying || stepsOwed)) setTimeout(() => (isPlaying || stepsOwed) && update(), 25);
     }
 
-    function showNetwork(reply) {
+    function showNetwork(reply, isStale) {
       const sample = Math.max(1, Math.min(Math.round(state.sample) || 1, reply.samples.length));
+      element.classList.remove("net-empty");
       count.value = say("net_steps", { step: reply.steps });
       diagram.show(reply);
-      editor.show(reply);
+      editor.show(reply, isStale);
       diagram.choose(...editor.place());
       plot.show(reply, sample);
       curve.show(reply);
@@ -157,6 +162,7 @@ addTab("network", {
     });
 
     function show() {
+      leaveField();
       [isPlaying, stepsOwed] = [false, 0];
       change({});
     }
