@@ -13,11 +13,14 @@ def test_from_typing_to_feedback(size, browser, tmp_path, mark):
     numbers = {"w": "-2..2", "x": "2,3", "b": "-1..1"}
     homework = set_homework("tanh(w*x + b)*w", numbers, tmp_path, students=2, pdf=False)
     (own, answers), (other, _) = homework.answers.items()
-    page, problems = browser.new_page(viewport={"width": size[0], "height": size[1]}), []
+    context = browser.new_context(viewport={"width": size[0], "height": size[1]})
+    page, neighbour, problems = context.new_page(), context.new_page(), []
     page.on("pageerror", problems.append)
     page.on("console", problems.append)
     page.on("request", lambda r: r.url.startswith(tmp_path.as_uri()) or problems.append(r.url))
 
+    # It stays open, as a private window may drop its storage between two pages.
+    neighbour.goto((tmp_path / f"students/{other}.html").as_uri())
     page.goto((tmp_path / f"students/{own}.html").as_uri())
     page.get_by_label("Name").fill("Ada")
     for key, number in answers.items():
@@ -26,9 +29,8 @@ def test_from_typing_to_feedback(size, browser, tmp_path, mark):
         page.keyboard.insert_text(
             f"{-number if key == 'dout/dx' else number:.4g}".replace(".", ",")
         )
-    page.goto((tmp_path / f"students/{other}.html").as_uri())
-    assert page.inner_text("#status") == f"0 of {len(answers)} filled in."
-    page.go_back()
+    neighbour.reload()
+    assert neighbour.inner_text("#status") == f"0 of {len(answers)} filled in."
     page.reload()
     assert page.inner_text("#status") == f"{len(answers)} of {len(answers)} filled in."
     assert not page.evaluate(IS_TOO_WIDE)

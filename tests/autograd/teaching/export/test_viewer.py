@@ -79,6 +79,7 @@ def test_the_address_keeps_the_step(visit):
     page = visit(explain(shared()).html())
     for _ in range(3):
         page.keyboard.press("ArrowRight")
+    page.wait_for_url("**#step=4")  # the browser hears of a new address a moment after the page
     page.reload()
     assert step_number(page) == 4
     address = page.url.partition("#")[0]
