@@ -127,6 +127,15 @@ def test_gradient_steps_leave_a_trail(visit):
     assert "overshot" in page.inner_text(".tools")
 
 
+def test_dragging_on_the_plot_moves_the_variable(visit):
+    page = visit()
+    paper = page.locator(".plot .paper").bounding_box()
+    page.mouse.move(paper["x"] + 0.8 * paper["width"], paper["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(paper["x"] + 0.25 * paper["width"], paper["y"] + 50, steps=3)
+    assert float(field(settled(page), "w").input_value()) == pytest.approx(-1, abs=0.03)
+
+
 def test_reload_and_back(visit):
     page = visit()
     field(page, "x").fill("3")
@@ -139,6 +148,9 @@ def test_reload_and_back(visit):
     assert not re.search("[a-z]{3}", page.inner_text("main aside") + page.inner_text(".viewer"))
     page.go_back()
     expect(field(page, "x")).to_have_value("3", timeout=30_000)
+    field(page, "Formula").press_sequentially(" + x")
+    settled(page).go_back()
+    expect(field(page, "Formula")).to_have_value("y = tanh(w*x + b)", timeout=30_000)
 
 
 def test_what_a_link_holds_stays_text(visit):

@@ -11,9 +11,12 @@ function formulaBox(onInput) {
     behind.replaceChildren(part(0, start), end ? h("mark", {}, part(start, end)) : "", part(end), " ");
     field.setAttribute("aria-invalid", Boolean(fault));
   };
+  let isUntouched = true; // Back undoes one visit to the box, not one letter
+  field.addEventListener("blur", () => (isUntouched = true));
   field.addEventListener("input", () => {
     mark();
-    onInput(field.value);
+    onInput(field.value, { remember: isUntouched });
+    isUntouched = false;
   });
   field.addEventListener("scroll", () => (behind.scrollTop = field.scrollTop));
   field.addEventListener("keydown", (event) => {
@@ -21,7 +24,11 @@ function formulaBox(onInput) {
     event.preventDefault();
     field.blur();
   });
-  const set = (text) => (setField(field, text), mark());
+  const set = (text) => {
+    setField(field, text);
+    mark();
+    isUntouched = true;
+  };
   return { element: h("div", { class: "formula-box" }, behind, field), field, set, mark };
 }
 

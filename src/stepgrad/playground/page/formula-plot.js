@@ -21,7 +21,7 @@ function formulaPlot(onDrag) {
     const corner = nudge && [nudge.onTangent[0], plot.here[1]];
     element.replaceChildren(
       ...plot.up.map(([up, words]) => text(left - 6, box.y + at([0, up])[1] + 4, "end", words)),
-      ...plot.across.map(([across, words]) => text(left + across * box.width + (across === 1) * 6, height - 4, across === 1 ? "end" : "middle", words)),
+      ...plot.across.filter((_, n) => n % 2 === 0 || plot.across[0][1].length < 6).map(([across, words]) => text(left + across * box.width + (across === 1) * 6, height - 4, across === 1 ? "end" : "middle", words)),
       s("svg", box,
         s("rect", { class: "paper", width: "100%", height: "100%" }),
         plot.up.map(([up]) => line([[0, up], [1, up]], "grid")),
@@ -42,8 +42,14 @@ function formulaPlot(onDrag) {
     onDrag(Math.max(0, Math.min(1, share)));
   };
   // A finger that comes down may be about to scroll, so it moves nothing until it taps or slides.
-  element.addEventListener("pointerdown", (event) => element.setPointerCapture(event.pointerId));
-  element.addEventListener("pointermove", (event) => event.buttons && Math.abs(event.movementX) > Math.abs(event.movementY) && drag(event));
+  let down = null;
+  const isSliding = ({ x, y }) => Math.abs(x - down.x) > Math.max(4, Math.abs(y - down.y)) || down.hasSlid;
+  element.addEventListener("pointerdown", ({ x, y, pointerId }) => {
+    down = { x, y };
+    element.setPointerCapture(pointerId);
+  });
+  element.addEventListener("pointermove", (event) => down && (down.hasSlid = isSliding(event)) && drag(event));
+  element.addEventListener("lostpointercapture", () => (down = null));
   element.addEventListener("click", drag);
   new ResizeObserver(draw).observe(element);
   return { element, show: (what) => ((shown = what), draw()) };

@@ -11,7 +11,7 @@ function variableList({ typed, slid, chosen }) {
     const slider = h("input", { type: "range", oninput: () => slid(name, slider.value) });
     const gradient = h("output", { "data-gradient": name, "aria-live": "off" });
     const choose = () => chosen(name);
-    const row = h("div", { class: "variable", onfocusin: choose, onclick: choose }, h("label", {}, maths(html), field), slider, gradient);
+    const row = h("div", { class: "variable", onfocusin: choose, onclick: choose }, h("label", { title: name }, maths(html), field), slider, gradient);
     return { row, field, slider, gradient };
   }
 

@@ -29,12 +29,12 @@ addTab("formula", {
       setValue(name, text);
     }
 
-    const box = formulaBox((text) => change({ updates: 0, values: withRetired(settle().values), text }));
+    const box = formulaBox((text, options) => change({ updates: 0, values: withRetired(settle().values), text }, options));
     const fault = h("p", { class: "message", role: "alert", hidden: true });
     const variables = variableList({
       typed: (name, text) => (delete reaches[name], setValue(name, text)),
       slid,
-      chosen: (name) => name === (state.focus || last.focus) || change({ ...settle(), focus: name, nudge: "" }),
+      chosen: (name) => name === last.focus || change({ ...settle(), focus: name, nudge: "" }),
     });
     const tools = formulaTools(state, {
       change,

@@ -40,7 +40,7 @@ addTab("practice", {
 
     const levels = [...LEVELS, "own"].map((name) => h("button", { name, say: `level_${name}`, onclick: () => choose(name) }));
     const another = h("button", { say: "new_problem", onclick: () => choose(state.level) });
-    const box = formulaBox((text) => change({ text, values: withRetired(state.values), checked: "" }));
+    const box = formulaBox((text, options) => change({ text, values: withRetired(state.values), checked: "" }, options));
     const fault = h("p", { class: "message", role: "alert", hidden: true });
     const sheet = practiceSheet({
       numberTyped: (name, text) => change({ values: valuesText(valuesOf(state.values).set(name, text)), checked: "" }),
