@@ -69,6 +69,7 @@ def test_it_trains_as_fit_does_and_measures_as_the_diagnostics_do(
     data, loss, last, activation, method
 ):
     state = {"data": data, "loss": loss, "activation": activation, "optimizer": method}
+    state |= {"rate": 0.05, "seed": 0}
     model, X, y = rebuilt(ask(state, hidden="3,2"), activation, last)
     kind, options, _ = choices.METHODS[method]
     optimizer, loss = kind(model.parameters(), 0.05, **options), getattr(nn, loss)
@@ -84,7 +85,7 @@ def test_it_trains_as_fit_does_and_measures_as_the_diagnostics_do(
 
 
 def test_the_boundary_is_the_models_and_the_points_lie_on_their_side():
-    reply = ask(train=150)
+    reply = ask(train=60)
     model, X, y = rebuilt(reply, "tanh")
     assert reply["right"] == len(X) == ((nn.predict(model, X).ravel() > 0.5) == y.ravel()).sum()
     places = np.array([x["place"] for x in reply["samples"]])

@@ -62,10 +62,10 @@ def assert_shows(page, model):
 
 
 def test_the_numbers_are_the_librarys_through_edits_steps_a_reload_and_back(visit):
-    page, model = visit(), nn.MLP(2, [4, 4, 1], "tanh", "sigmoid", seed=0)
+    page, model = visit(), nn.MLP(2, [4, 4, 1], "tanh", "sigmoid", seed=2)
     for value in model.parameters():
         value.data = float(f"{value.data:.3g}")
-    optimizer = nn.Adam(model.parameters(), 0.05)
+    optimizer = nn.Adam(model.parameters(), 0.1)
     assert_shows(page, model)
 
     def step():

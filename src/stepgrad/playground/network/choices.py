@@ -77,15 +77,15 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "adam": Method(nn.Adam, {}, "0.05"),
+    "adam": Method(nn.Adam, {}, "0.1"),
     "sgd": Method(nn.SGD, {}, "0.3"),
     "momentum": Method(nn.SGD, {"momentum": 0.9}, "0.1"),
 }
 
 # The tab's state. The second half is the run so far, which `Run.state` writes.
 DEFAULTS = {
-    **{"data": "moons", "hidden": "4,4", "activation": "tanh", "init": "lecun", "seed": "0"},
-    **{"loss": "binary_cross_entropy", "optimizer": "adam", "rate": "0.05", "biases": "trained"},
+    **{"data": "moons", "hidden": "4,4", "activation": "tanh", "init": "lecun", "seed": "2"},
+    **{"loss": "binary_cross_entropy", "optimizer": "adam", "rate": "0.1", "biases": "trained"},
     **dict.fromkeys(("start", "weights", "memory", "losses", "steps"), ""),
 }
 

@@ -104,7 +104,7 @@ addTab("network", {
       if (!isPlaying) return Math.min(stepsOwed, 1);
       const seconds = (performance.now() - askedAt) / 1000;
       askedAt = performance.now();
-      return Math.ceil(Math.min(seconds, 1) * (25 + Math.min(Number(state.steps) || 0, 4000) / 2));
+      return Math.ceil(Math.min(seconds, 1) * (15 + Math.min(Number(state.steps) || 0, 4000) / 2));
     }
 
     const subject = () => ({ ask: "network", ...state });
