@@ -16,6 +16,7 @@ from playwright.sync_api import sync_playwright
 PLAY = [sys.executable, "-m", "stepgrad", "play"]
 VISITS = 3
 FORMULAS = ["x*y + sin(x)", "1/(1 + exp(-(a*x + b)))", "(w*x + b - y)^2", "ln(x)/sqrt(x + y)"]
+LOGISTIC = "z = w*x + b; a = sigmoid(z); L = -(y*ln(a) + (1 - y)*ln(1 - a))"
 TARGETS = {
     "opening example on screen (ms)": "at once",
     "first edit on screen, from opening (ms)": "4,000",
@@ -80,7 +81,7 @@ def visit(page, url):
     figures.append(median(edit("textarea", x)["took"] for x in FORMULAS))
     edit("textarea", "(tanh(c*tanh(a*x + b) + d*tanh(p*x + q) + r) - y)^2")
     figures.append(numbers())
-    figures.append(edit("textarea", "u = x*y; v = u/(u + x); L = v*v + u")["took"])
+    figures.append(edit("textarea", LOGISTIC)["took"])
     page.click("#tab-network")
     page.wait_for_selector("#net-right:not(:empty)")
     return figures + page.evaluate(TRAIN)
