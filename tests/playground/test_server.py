@@ -86,6 +86,6 @@ def test_the_command_opens_the_browser_on_its_formula(monkeypatch, capsys):
 
 def test_what_the_command_refuses(server, capsys):
     taken = str(server.server_address[1])
-    for arguments in ["x +"], ["ln(x)", "x=-1"], ["--port", "70000"], ["--port", taken]:
-        assert main(["play", *arguments, "--no-browser"]) == 2
+    for arguments in "x+", "ln(x) x=-1", "x x=1 x=2", "--port 70000", f"--port {taken}":
+        assert main(["play", *arguments.split(), "--no-browser"]) == 2
         assert capsys.readouterr().err.count("\n") == 1

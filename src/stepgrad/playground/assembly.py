@@ -21,7 +21,11 @@ PARTS = ("frame", "walk", "formula", "network", "practice", "share")
 def opening(formula: str = "", values: Sequence[str] = (), lang: str = "") -> dict[str, Any]:
     """What the page shows before its backend is ready. With no `lang`, it takes the browser's."""
     if formula:
-        names, given = unknown_names(formula), {plain(x): y for x, y in split_values(values)}
+        names, given = unknown_names(formula), {}
+        for name, text in split_values(values):
+            if plain(name) in given:
+                raise ValueError(f"{name} is given a value twice")
+            given[plain(name)] = text
         for name in given.keys() - names:
             raise ValueError(f"there is no variable {name}; the variables are {', '.join(names)}")
         pairs = (f"{x}={given[x]}" for x in names if x in given)

@@ -18,8 +18,7 @@ from stepgrad.playground.answers import MAX_REQUEST, answer
 from stepgrad.playground.assembly import page
 from stepgrad.playground.policy import confined
 
-# A character takes up to four bytes, and `answer` words the refusal of all that may be within this.
-MAX_BODY = 4 * MAX_REQUEST
+MAX_BODY = 4 * MAX_REQUEST  # bytes, of which a character takes up to four
 
 
 class Server(ThreadingTCPServer):
