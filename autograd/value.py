@@ -163,11 +163,15 @@ def apply(rule: Rule, inputs: tuple[Value, ...], mode: Mode | None = None) -> Va
 
 
 def _operator(rule: Rule, a: Value | float, b: Value | float) -> Value:
-    if isinstance(a, Value) and isinstance(b, Value):
-        return apply(rule, (a, b))
-    if is_number(a) or is_number(b):
-        return apply(rule, tuple(as_values([a, b])))
-    return NotImplemented  # type: ignore[no-any-return]  # Python then asks the other side
+    if not isinstance(a, Value):
+        if not is_number(a):
+            return NotImplemented  # type: ignore[no-any-return]  # Python then asks the other side
+        a = constant(a)
+    if not isinstance(b, Value):
+        if not is_number(b):
+            return NotImplemented  # type: ignore[no-any-return]
+        b = constant(b)
+    return apply(rule, (a, b))
 
 
 def constant(number: float, label: str = "") -> Value:

@@ -28,7 +28,7 @@ def finite_float(number: object) -> float:
     """`number` as a float; anything but a finite real number is refused."""
     if type(number) is float and isfinite(number):
         return number
-    if not is_number(number):
+    if type(number) is not int and not is_number(number):
         raise TypeError(f"expected a real number, not {type(number).__name__}")
     try:
         converted = float(number)  # type: ignore[arg-type]
