@@ -15,11 +15,9 @@ from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value, apply, as_values, constant
 
 
-def gradient_graphs(output: Value, inputs: Sequence[Value]) -> list[Value]:
-    """d output / d input as a Value for each input."""
-    # Only the edges that lead down to a wanted input get a derivative.
-    wanted = {x for x in inputs if x.role != "constant"}
-    order, edges = topological_order(output), dict[Value, list[int]]()
+def edges_to(inputs: Sequence[Value], order: list[Value]) -> dict[Value, list[int]]:
+    """For each node that leads down to one of `inputs`, the positions of its edges that do."""
+    wanted, edges = {x for x in inputs if x.role != "constant"}, {}
     for node in order:
         if node.rule is None:
             continue
@@ -30,12 +28,19 @@ def gradient_graphs(output: Value, inputs: Sequence[Value]) -> list[Value]:
         if positions:
             edges[node] = positions
             wanted.add(node)
+    return edges
+
+
+def gradient_graphs(output: Value, inputs: Sequence[Value]) -> list[Value]:
+    """d output / d input as a Value for each input."""
+    order = topological_order(output)
+    edges = edges_to(inputs, order)
 
     def edges_as_values(node: Value) -> list[tuple[Value, Any]]:
-        partials = _partials_as_values(node, edges[node]) if node in edges else ()
+        partials = partials_as_values(node, edges[node]) if node in edges else ()
         return [(node.inputs[i], partials[i]) for i in edges.get(node, ())]
 
-    seeds = {output: [(1.0, 1.0)]} if output in wanted else {}
+    seeds = {output: [(1.0, 1.0)]} if output.role != "constant" else {}
     with using(Tidy()):
         grads = dict(pull_back(order, seeds, edges_as_values, _add_products))
     return _distinct(as_values([grads.get(x, 0.0) for x in inputs]), older_than=output)
@@ -103,7 +108,7 @@ def _number(x: Value | float) -> float | None:
     return x
 
 
-def _partials_as_values(node: Value, positions: list[int]) -> Any:
+def partials_as_values(node: Value, positions: list[int]) -> Any:
     assert node.rule is not None
     name = node.rule.name
     if node.rule.is_built_in:

@@ -11,6 +11,7 @@ from stepgrad.autograd import more_rules
 from stepgrad.autograd.backward import gradients, topological_order
 from stepgrad.autograd.derivatives.as_graphs import gradient_graphs
 from stepgrad.autograd.derivatives.pull_back import Terms, pull_back
+from stepgrad.autograd.derivatives.second_order import second_derivatives
 from stepgrad.autograd.machinery.base import number_of
 from stepgrad.autograd.machinery.errors import MATH_ERRORS, is_number, undefined_gradient
 from stepgrad.autograd.machinery.modes import RECORD, NoGrad, current_mode, using
@@ -63,20 +64,26 @@ def jacobian(f: Function, x: Point, create_graph: bool = False) -> list[Any]:
     with using(RECORD):
         inputs = variables(x, as_graph)
         outputs, single = evaluate(f, inputs)
-        if as_graph:
-            rows: list[Any] = [grad(output, inputs, create_graph=True) for output in outputs]
-        else:
-            rows = _rows(outputs, inputs)
+        rows = _jacobian(outputs, inputs, as_graph)
     return list(rows[0]) if single else rows
 
 
 def hessian(f: Function, x: Point, create_graph: bool = False) -> list[list[Any]]:
     """The second derivatives of a function with one output: the Jacobian of its gradient."""
+    x = list(x)
+    as_graph = gives_values(x, create_graph)
+    with using(RECORD):
+        inputs = variables(x, as_graph)
+        output = only_output(f, inputs)
+        if not as_graph and (rows := second_derivatives(output, inputs)) is not None:
+            return rows
+        return _jacobian(grad(output, inputs, create_graph=True), inputs, as_graph)
 
-    def gradient(inputs: list[Value]) -> list[Value]:
-        return grad(only_output(f, inputs), inputs, create_graph=True)
 
-    return jacobian(gradient, x, create_graph)
+def _jacobian(outputs: list[Value], inputs: list[Value], as_graph: bool) -> list[list[Any]]:
+    if as_graph:
+        return [grad(output, inputs, create_graph=True) for output in outputs]
+    return _rows(outputs, inputs)
 
 
 def _rows(outputs: list[Value], inputs: list[Value]) -> list[list[float]]:

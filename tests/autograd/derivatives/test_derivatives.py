@@ -258,3 +258,17 @@ def test_a_plain_grad_inside_a_derivative_is_differentiated_too():
     assert jacobian(lambda x: f(x[0]), [3]) == [12]
     assert jvp(lambda x: f(x[0]), [3], [1]) == (18, 12)
     assert hessian(lambda x: f(x[0]), [3]) == [[4]]
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: sum((x[0] * k + x[1] * x[2]).sin() for k in range(200)).exp(),  # the long way
+        lambda x: dot(x, x[::-1], x[0]).tanh() / (x[1] * x[1]).log() + (x[0] - x[2]).relu() ** 3,
+        lambda x: x[0] ** x[1] * (x[2] - 5).relu() + x[2].gelu() * x[0].detach() * x[1],
+    ],
+)
+def test_a_hessian_equals_the_jacobian_of_the_gradient(f):
+    point = [1.3, 0.7, 0.4]
+    expected = jacobian(lambda x: grad(f(x), x, create_graph=True), point)
+    np.testing.assert_allclose(hessian(f, point), expected, rtol=1e-10)
