@@ -140,7 +140,7 @@ def with_stepgrad():
 def made_up_words(count):
     """As long as first names are: six letters on average, and from 2 to 15."""
     draw = random.Random(0)
-    lengths = [min(15, max(2, round(draw.lognormvariate(1.78, 0.25)))) for _ in range(count)]
+    lengths = [min(15, max(2, round(draw.lognormvariate(1.75, 0.33)))) for _ in range(count)]
     return [[draw.randint(1, 26) for _ in range(length)] for length in lengths]
 
 

@@ -49,7 +49,12 @@ class Extras(MoreMethods, Copyable, Habits):
     def grad(self, number: float) -> None:
         if (mode := current_mode.get()) is not RECORD:
             mode.need_gradients()
-        self._grad = number if type(number) is float and isfinite(number) else finite_float(number)
+        if type(number) is int and not number:  # a training loop does this to every parameter
+            self._grad = 0.0
+        elif type(number) is float and isfinite(number):
+            self._grad = number
+        else:
+            self._grad = finite_float(number)
 
     def detach(self) -> Value:
         """The same number as a constant: no gradient flows through it."""

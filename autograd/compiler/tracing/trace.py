@@ -167,6 +167,8 @@ class Tracer(Mode):
 
     def position(self, value: Any) -> int:
         """Which instruction holds `value`; a Value or number met for the first time gets one."""
+        if type(value) is Value and (known := self._positions.get(value)) is not None:
+            return known
         if isinstance(value, Traced):
             if value.tracer.program is not self.program:
                 raise TraceError("a Value that was kept from another trace holds no number")
