@@ -226,6 +226,26 @@ def test_rosters(text, people, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("id,name\n1,Ada\n,Printed on Monday\n2,Sum\n", "row 3 of the roster has no id"),
+        ("name,email\nAda,a@b.c\n,d@e.f\nSum,\n", "row 3 of the roster has no name"),
+        ("name;email\nAda;a@b.c\nSum;\n;\nTotal: 2;\n", "row 5 of the roster, 'Total: 2'"),
+        ("id,name\n1,Ada\n2,Sum\nTOTAL,2\n", "row 4 of the roster, 'TOTAL 2'"),
+        ("Ada\nSum\n2 students\n", "row 3 of the roster, '2 students'"),
+    ],
+)
+def test_a_stray_row_of_a_roster_is_reported_and_gets_no_sheet(text, note, tmp_path):
+    (roster := tmp_path / "r.csv").write_text(text, "utf-8")
+    homework = set_homework("w*w*w", {"w": "2..9"}, tmp_path, roster=roster, pdf=False)
+    assert [x.stem.rpartition("-")[2] for x in sorted(tmp_path.glob("students/*"))] == [
+        "Ada",
+        "Sum",
+    ]
+    assert any(note in x for x in homework.notes)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("id,name\n07,Ada\n7,Bo\n", "the id '7' twice"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,12 @@ FIRST = ("first name", "given name", "forename", "first", "vorname", "prénom", 
 LAST = ("last name", "family name", "surname", "last", "nachname", "nom", "apellidos")
 LOGINS = ("username", "login", "email", "email address")
 LONGEST = 200  # characters
+# Sum and Count are also names, so these need a number.
+HEAD_COUNT = re.compile(
+    r"((grand )?totals?|合计|总计)( students)?[\W\d]*(students|人)?"
+    r"|(sum|count|students|number of students)\W*\d+|\d+ students",
+    re.IGNORECASE,
+)
 
 
 class Person(NamedTuple):
@@ -49,8 +55,8 @@ def read_roster(path: str | PathLike[str], encoding: str, notes: list[str]) -> l
     else:
         name_columns = column([*NAMES, *LAST, *LOGINS])
     people, id_column = [], column(IDS)
-    for number, cells in rows_of(text, separator):
-        if number <= top or cells == header:
+    for number, cells in _without_head_counts(rows_of(text, separator), top, notes):
+        if cells == header:
             continue
         if any(cells[len(header) :]):
             raise ValueError(
@@ -70,10 +76,26 @@ def read_roster(path: str | PathLike[str], encoding: str, notes: list[str]) -> l
     return _checked(people)
 
 
+def _without_head_counts(
+    rows: Iterable[tuple[int, list[str]]], top: int, notes: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows below row `top`, but for one such as "Total: 60"."""
+    for number, cells in rows:
+        if number <= top:
+            continue
+        if HEAD_COUNT.fullmatch(text := " ".join(filter(None, cells))):
+            notes.append(f"row {number} of the roster, {quoted(text)}, is no student")
+        else:
+            yield number, cells
+
+
 def _plain_list(text: str, notes: list[str]) -> list[Person]:
     """Without a header, a line is a name; and Lovelace, Ada is one name."""
     separator, _, _ = find_first_sample(text)
-    rows = [list(filter(None, cells)) for _, cells in rows_of(text, separator)]
+    lines = _without_head_counts(rows_of(text, separator), 0, notes)
+    rows = [list(filter(None, cells)) for _, cells in lines]
+    if not rows:
+        return []
     if any(len(x) > 2 or (len(x) == 2 and re.search(r"[\d@]", "".join(x))) for x in rows):
         raise ValueError("the roster has several columns, and none is headed 'name' or 'id'")
     names = [", ".join(cells) for cells in rows]
