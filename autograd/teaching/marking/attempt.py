@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable
+from functools import cached_property
 from heapq import heapify, heappop, heappush
 from math import isclose, isfinite
 from typing import Generic, NamedTuple, TypeVar
 
 from stepgrad.autograd.teaching.marking import spans
 from stepgrad.autograd.teaching.marking.cells import Cell, attempted, behind, either
+from stepgrad.autograd.teaching.marking.drift import Drift
 from stepgrad.autograd.teaching.marking.mistakes import Mistake
 from stepgrad.autograd.teaching.marking.spans import Span
 
@@ -72,15 +74,43 @@ class Honest(_Redo[Span]):
         super().__init__(sheet, written)
         self.key, self.way = key, way
         self._astray: set[Cell] = set()
+        self._possible: dict[Cell, list[Span]] = {}
         self._accepted: dict[Cell, list[Span]] = {}
 
+    def possible(self, cell: Cell) -> list[Span]:
+        """The answers if all roundings may push the same way. Quicker than `accepted`."""
+        if cell not in self._possible:
+            self._possible[cell] = self._answers(cell, self._work(cell))
+        return self._possible[cell]
+
     def accepted(self, cell: Cell) -> list[Span]:
+        """Those of the `possible` answers that rounding does reach."""
         if cell not in self._accepted:
-            found = spans.accepted(self._work(cell), self.sheet.digits)
-            if not cell.number and cell not in self._astray:  # a calculator's cos(π/2)
-                found = spans.merged([*found, (-1e-12, 1e-12)])
-            self._accepted[cell] = found
+            low, high = self._work(cell)
+            near = closeness(self.sheet.digits)
+            if high - low > near * abs(low + high):
+                least, most = self._drift.reach(cell, near)
+                low, high = max(low, least), min(high, most)
+            self._accepted[cell] = self._answers(cell, (low, high))
         return self._accepted[cell]
+
+    def allows(self, cell: Cell, number: float) -> bool:
+        return spans.holds(self.possible(cell), number) and spans.holds(self.accepted(cell), number)
+
+    def is_misled(self, cell: Cell) -> bool:
+        """Whether it is worked out from a number that is not right."""
+        self.possible(cell)
+        return cell in self._astray
+
+    @cached_property
+    def _drift(self) -> Drift:
+        return Drift(self.sheet.digits, self.used, self.written)
+
+    def _answers(self, cell: Cell, span: Span) -> list[Span]:
+        found = spans.accepted(span, self.sheet.digits)
+        if not cell.number and cell not in self._astray:  # a calculator's cos(π/2)
+            return spans.merged([*found, (-1e-12, 1e-12)])
+        return found
 
     def _work(self, cell: Cell) -> Span:
         if not cell.function:
@@ -264,7 +294,7 @@ class Attempt:
 
     def follows(self, cell: Cell, number: float) -> bool:
         """Whether right working from the earlier numbers can give this one."""
-        return any(spans.holds(redo.accepted(cell), number) for redo in self.honest)
+        return any(redo.allows(cell, number) for redo in self.honest)
 
     def outcomes(
         self, mistake: Mistake, cells: Iterable[Cell], within: Container[Cell] | None = None

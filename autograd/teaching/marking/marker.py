@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 from itertools import pairwise
 from math import inf, isclose, nan
@@ -151,6 +151,10 @@ class Marker:
     def right(self, cell: Cell) -> list[Span]:
         return self._key.accepted(cell)
 
+    def allows(self, cell: Cell, number: float) -> bool:
+        """Whether it is in `right(cell)`."""
+        return self._key.allows(cell, number)
+
     def attempt(self) -> Attempt:
         return Attempt(self._sheet, self._key)
 
@@ -206,7 +210,8 @@ class Marker:
         """The mistakes since the last written numbers that give `number`, and how well."""
         unseen = behind(cell, attempt.written)
         within, found = set(unseen), {}
-        reach = max((abs(x - cell.number) for span in self.right(cell) for x in span), default=0)
+        ends = (x for span in self._key.possible(cell) for x in span)
+        reach = max((abs(x - cell.number) for x in ends), default=0)
         reach += 2 * closeness(self.digits) * abs(number)
         for mistake in self._suspects(unseen):
             exact = (redo.planted(mistake, within).get(cell, nan) for redo in attempt.exact)
@@ -301,7 +306,9 @@ class Marker:
         """For one answer alone; or with the earlier answers `shown`, as in a quiz."""
         question = self.question(key)
         cell, attempt = question.cell, self.all_shown if shown else self.attempt()
-        unseen, right = behind(cell, attempt.written), self.right(cell)
+        unseen, right = behind(cell, attempt.written), self._key.possible(cell)
+        if not shown or self._ranks.get(cell, 0) <= CARRIED:
+            right = self.right(cell)
         within, found, lucky = set(unseen), [], []
         for mistake in self._suspects(unseen):
             for outcome in attempt.outcomes(mistake, [cell], within).values():
@@ -312,7 +319,7 @@ class Marker:
                 lucky.append(mistake.name)
         short = [span for x in self.shortened(cell.number) for span in spans.accepted((x, x), 9)]
         if shown:
-            right = self._narrowed(cell, [x[0] for x in found])
+            right = self._narrowed(cell, right, [x[0] for x in found])
         ends = {x for span in (*right, *short, *(x[0] for x in found)) for x in span}
         tell = cache(partial(self.told, question))
         wrong: list[Range] = []
@@ -331,7 +338,7 @@ class Marker:
                 wrong.append(Range(low, high, told))
         return Ranges(right, wrong, self.told(question, []), tuple(dict.fromkeys(lucky)))
 
-    def _narrowed(self, cell: Cell, mistaken: Iterable[Span]) -> list[Span]:
+    def _narrowed(self, cell: Cell, right: list[Span], mistaken: Iterable[Span]) -> list[Span]:
         """Rounding from the very start can come to almost anything after a long calculation.
 
         Who has the earlier numbers on show drifts less, and not onto a mistake's number.
@@ -340,7 +347,7 @@ class Marker:
         far = [(-inf, number - DRIFT * near), (number + DRIFT * near, inf)]
         far *= self._ranks.get(cell, 0) > CARRIED
         doubtful = spans.without([*mistaken, *far], [(number - near, number + near)])
-        own = spans.without(self.right(cell), doubtful)
+        own = spans.without(right, doubtful)
         return spans.merged([*own, *self.all_shown.unaided.accepted(cell)])
 
     def lucky(
@@ -351,20 +358,24 @@ class Marker:
         With x = 1, leaving out the local derivative of w·x is one. The `exact` leaves could
         have no other numbers, as a label of 0 or 1 could not, so what they hide is not luck.
         """
+        return tuple(self.each_lucky(keys, exact))
+
+    def each_lucky(self, keys: Iterable[str] | None, exact: Collection[Value]) -> Iterator[str]:
+        """The same one by one, for a search that needs only the first."""
         asked = self.questions if keys is None else map(self.question, keys)
         cells, redo = {x.cell for x in asked}, self.attempt().exact[0]
         given = self._namings[0].work.values
         moved = {*given.values()} - {given.get(x) for x in exact}
         nudged = Nudged(self._sheet, moved, 0.01) if exact else self._nudged
-        found: dict[str, None] = {}
+        found: set[str] = set()
         for mistake in self._mistakes:
             if mistake.name not in found:
                 reached = redo.planted(
-                    mistake, unless=lambda x, y: x in cells and not spans.holds(self.right(x), y)
+                    mistake, unless=lambda x, y: x in cells and not self.allows(x, y)
                 )
                 if reached and self._matters(mistake, cells.intersection(reached), nudged):
-                    found[mistake.name] = None
-        return tuple(found)
+                    found.add(mistake.name)
+                    yield mistake.name
 
     @cached_property
     def _nudged(self) -> Nudged:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from math import isfinite
@@ -73,6 +74,14 @@ def keyed(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(str.maketrans(signs))
 
 
+def _respellings(text: str) -> Iterator[str]:
+    """The key itself, and then what it means if its indices are written as in code or LaTeX."""
+    yield text
+    yield (plain := re.sub(r"[{}]|_(?=\{?\d)|\^(?=\{?\[)", "", keyed(text)))
+    yield re.sub(r"(?<=[a-z])(\d{1,9})\[([\d,]{1,20})\]", r"[\1]\2", plain)  # a2[1] for a[2]₁
+    yield re.sub(r"(?<=[A-Z])(\d+)", r"[\1]", plain)  # dW2 for dW[2]
+
+
 class Index:
     """All that can be answered, by any of its spellings.
 
@@ -98,8 +107,10 @@ class Index:
         return self._exact.get(key) or self._loose.get(keyed(key))
 
     def find(self, key: object) -> Question | Grid:
-        if found := self.get(text := printable(key)):
-            return found
+        text = printable(key)
+        for spelling in _respellings(text):
+            if found := self.get(spelling):
+                return found
         keys = list(dict.fromkeys(x.matrix or x.key for x in self.questions))
         near = get_close_matches(keyed(text[:80]), keys[:2000], 5, 0.5) or keys[:5]
         raise ValueError(f"there is no question {text[:80]!r}; keys look like {', '.join(near)}")

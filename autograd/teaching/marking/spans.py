@@ -16,7 +16,7 @@ from stepgrad.autograd.teaching.marking.cells import Cell, added, attempted, eit
 
 Span = tuple[float, float]
 NOISE = 1e-9  # relative
-LONG_SUM = 8  # terms; nobody writes down each running total of more
+LONG_SUM = 32  # terms; nobody writes down each running total of more
 
 
 def unit(number: float, digits: int) -> float:

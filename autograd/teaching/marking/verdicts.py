@@ -117,18 +117,14 @@ class Marking:
 
     def _verdict(self, cell: Cell, number: float) -> Verdict:
         marker, attempt = self.marker, self.attempt
-        if isclose(number, cell.number, rel_tol=spans.NOISE):
+        if spans.holds(spans.accepted((cell.number, cell.number), marker.digits), number):
             return "right"
-        if spans.holds(marker.right(cell), number):
+        if marker.allows(cell, number):
             # Cancellation can make that range wide. Their own earlier numbers narrow it again.
             is_near = isclose(number, cell.number, rel_tol=10.0 ** (1 - marker.digits))
-            can_narrow = attempt.written and not attempt.written.is_astray
-            ways = attempt.unaided, marker.all_shown.unaided
-            if (
-                is_near
-                or not can_narrow
-                or any(spans.holds(x.accepted(cell), number) for x in ways)
-            ):
+            if is_near or not attempt.written or attempt.unaided.is_misled(cell):
+                return "right"
+            if any(x.unaided.allows(cell, number) for x in (attempt, marker.all_shown)):
                 return "right"
             return "wrong" if marker.fitting(attempt, cell, number) else "right"
         same = attempt.written.get(cell)  # A and Z of a layer without an activation

@@ -114,8 +114,8 @@ class Search:
         labels += [x for x in walk.snapshot.textbook.made if not x.rule]  # a loss's targets
         varied = {x for x, each in ranges if not each.is_fixed}
         fixed = [x for x in walk.snapshot.by_operation.node_of if not x.rule and x not in varied]
-        if lucky := marker.lucky(self.keys, labels + fixed):
-            return f"the mistake {lucky[0]!r} gives the right answers by luck"
+        if lucky := next(marker.each_lucky(self.keys, labels + fixed), None):
+            return f"the mistake {lucky!r} gives the right answers by luck"
         shape, numbers = described(output)
         if not self._shapes:
             self.unseen = marker.lucky(self.keys, labels)

@@ -14,7 +14,7 @@ def test_honest_work_is_accepted_and_mistakes_are_found(kind, count, monkeypatch
     tally = benchmark.measured(getattr(benchmark, kind), count, seed=11)
     total, whole = sum(tally.values(), Counter()), tally["all steps"]
     assert total["accepted"] == total["honest"] > 10 * count
-    assert whole["located"] >= 0.95 * whole["planted"] > count  # the sample is small
+    assert whole["located"] >= 0.98 * whole["planted"] > count
     assert whole["alone"] >= 0.9 * whole["planted"]
     assert total["named"] >= 0.9 * total["planted"]
     assert total["misnamed"] <= 0.02 * total["planted"]
