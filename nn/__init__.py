@@ -6,7 +6,7 @@ from stepgrad.autograd.machinery.lazy import lazy_names
 from stepgrad.nn.activations import softmax
 from stepgrad.nn.initializers import he, lecun, normal, xavier, zeros
 from stepgrad.nn.layers.containers import Residual, Sequential
-from stepgrad.nn.layers.dense import initialize
+from stepgrad.nn.layers.mlp_extras import initialize
 from stepgrad.nn.layers.normalization import BatchNorm, LayerNorm
 from stepgrad.nn.layers.recurrent import LSTMCell, Recurrent, RNNCell
 from stepgrad.nn.layers.simple import Dropout, Elementwise, Embedding, Flatten, PReLU, Softmax

@@ -11,7 +11,7 @@ from stepgrad.autograd.functions import dot
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import Activation
 from stepgrad.nn.initializers import Init, Seed, for_layer, source, starting_weights
-from stepgrad.nn.layers.dense import (
+from stepgrad.nn.layers.mlp_extras import (
     LayerExtras,
     MLPExtras,
     NeuronExtras,

@@ -7,9 +7,9 @@ from itertools import chain
 from math import isfinite
 
 from stepgrad.autograd.checking import repairs
+from stepgrad.autograd.checking.as_formula import read, shape
 from stepgrad.autograd.checking.claim import Field, Sample, attempt
 from stepgrad.autograd.checking.numerical import Verdict
-from stepgrad.autograd.checking.reading import read, shape
 from stepgrad.autograd.checking.regions import region, sets_in_gradually
 from stepgrad.autograd.checking.survey import ordinary
 from stepgrad.autograd.rule import Rule

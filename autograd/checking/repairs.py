@@ -9,9 +9,9 @@ from itertools import combinations
 from math import isclose, nan
 from typing import Any
 
+from stepgrad.autograd.checking.as_formula import read, shape, text
 from stepgrad.autograd.checking.claim import Field, Point, Sample, attempt
 from stepgrad.autograd.checking.edits import Edit, edits
-from stepgrad.autograd.checking.reading import read, shape, text
 from stepgrad.autograd.checking.slips import slips
 from stepgrad.autograd.derivatives.expressions import in_order
 from stepgrad.autograd.machinery.base import BUILT_IN

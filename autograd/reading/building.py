@@ -8,7 +8,7 @@ from math import isfinite
 from stepgrad.autograd.graph.textbook import keep_labels
 from stepgrad.autograd.notation.convention import WRITTEN, Written
 from stepgrad.autograd.reading.evaluating import Evaluator, logits_of
-from stepgrad.autograd.reading.softmax import output_names
+from stepgrad.autograd.reading.softmax_names import output_names
 from stepgrad.autograd.reading.syntax import (
     in_full,
     statements_of,

@@ -15,8 +15,8 @@ from stepgrad.autograd.graph.softmax import softmax
 from stepgrad.autograd.machinery.base import RULES
 from stepgrad.autograd.machinery.comparisons import Truth, note_choice, where
 from stepgrad.autograd.machinery.errors import NumericalError
-from stepgrad.autograd.reading.functions import PI, function_named, function_names
-from stepgrad.autograd.reading.softmax import stem_of
+from stepgrad.autograd.reading.known_names import PI, function_named, function_names
+from stepgrad.autograd.reading.softmax_names import stem_of
 from stepgrad.autograd.reading.syntax import (
     MAX_NESTING,
     too_deep,

@@ -5,7 +5,7 @@ It is put in where there is one reading. Where there are two, the error spells o
 
 from collections.abc import Container
 
-from stepgrad.autograd.reading.functions import PI, function_named
+from stepgrad.autograd.reading.known_names import PI, function_named
 from stepgrad.autograd.reading.tokens import BRACKETS, POWERS, FormulaError, Token
 
 _CLOSING = tuple(BRACKETS.values())

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Container
 
-from stepgrad.autograd.reading.functions import function_named
+from stepgrad.autograd.reading.known_names import function_named
 from stepgrad.autograd.reading.shorthand import Products, without_bars
 from stepgrad.autograd.reading.tokens import BRACKETS, FormulaError, Token, tokens_of
 

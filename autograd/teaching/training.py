@@ -10,7 +10,7 @@ from typing import Self
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.steady import drawn_alike
-from stepgrad.autograd.drawing.views.fitting import Room
+from stepgrad.autograd.drawing.views.rooms import Room
 from stepgrad.autograd.graph.blocks import find_blocks
 from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.network import Network

@@ -13,8 +13,8 @@ from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Layout
 from stepgrad.autograd.drawing.views.choice import Subject, check_detail
-from stepgrad.autograd.drawing.views.fitting import Room, check_fit, fitted
 from stepgrad.autograd.drawing.views.options import Options
+from stepgrad.autograd.drawing.views.rooms import Room, check_fit, fitted
 from stepgrad.autograd.graph.named import by_name, has_long_loss, suits_names
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Snapshot
@@ -23,20 +23,20 @@ from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export import notebook, page
 from stepgrad.autograd.teaching.export.outline import outline
 from stepgrad.autograd.teaching.export.sheet import Sheet, file_format
-from stepgrad.autograd.teaching.export.table import Table
 from stepgrad.autograd.teaching.export.terminal import to_text
+from stepgrad.autograd.teaching.export.trace_table import Table
 from stepgrad.autograd.teaching.export.viewer import some_layouts
 from stepgrad.autograd.teaching.heading import heading
 from stepgrad.autograd.teaching.steps.by_layer import layer_steps
 from stepgrad.autograd.teaching.steps.by_neuron import count_neuron_steps, neuron_steps
 from stepgrad.autograd.teaching.steps.by_op import count_steps, node_names, op_steps
 from stepgrad.autograd.teaching.steps.chains import Paths, snapshot_with
-from stepgrad.autograd.teaching.steps.forward_mode import Tangents, forward_mode_steps
-from stepgrad.autograd.teaching.steps.losses import TERMS, LossSteps
+from stepgrad.autograd.teaching.steps.loss_steps import TERMS, LossSteps
 from stepgrad.autograd.teaching.steps.noise import with_noise_notes
 from stepgrad.autograd.teaching.steps.rewriting import rewritten
 from stepgrad.autograd.teaching.steps.step import MAX_STEPS, Step, check_length
-from stepgrad.autograd.teaching.steps.trace import trace
+from stepgrad.autograd.teaching.steps.tangent_steps import Tangents, forward_mode_steps
+from stepgrad.autograd.teaching.steps.trace_rows import trace
 from stepgrad.autograd.value import Value
 
 if TYPE_CHECKING:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from stepgrad import nn
     from stepgrad import strategies as strategies
     from stepgrad.autograd.checking import GradientMismatch, Inconclusive, check_grad, check_rule
-    from stepgrad.autograd.checking.engines.check import check_engine
+    from stepgrad.autograd.checking.engines.engine_check import check_engine
     from stepgrad.autograd.checking.layer_check import check_backward
     from stepgrad.autograd.compiler import TraceError, jit
     from stepgrad.autograd.custom import define_op
@@ -51,7 +51,7 @@ else:  # hidden from type checkers, which would take any misspelt name for one o
             "lesson": ["Lesson"],
             "autograd.checking": ["GradientMismatch", "Inconclusive", "check_grad", "check_rule"],
             "autograd.checking.layer_check": ["check_backward"],
-            "autograd.checking.engines.check": ["check_engine"],
+            "autograd.checking.engines.engine_check": ["check_engine"],
             "autograd.compiler": ["TraceError", "jit"],
             "autograd.custom": ["define_op"],
             "autograd.drawing": ["draw"],

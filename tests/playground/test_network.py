@@ -12,9 +12,9 @@ from stepgrad import nn
 from stepgrad.nn.diagnostics.probe import probe
 from stepgrad.playground.answers import answer
 from stepgrad.playground.assembly import words
-from stepgrad.playground.network import choices, measures, run
+from stepgrad.playground.network import measures, run, settings
 
-PRESETS = {name: choices.DEFAULTS | changes for name, changes in choices.presets().items()}
+PRESETS = {name: settings.DEFAULTS | changes for name, changes in settings.presets().items()}
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +71,7 @@ def test_it_trains_as_fit_does_and_measures_as_the_diagnostics_do(
     state = {"data": data, "loss": loss, "activation": activation, "optimizer": method}
     state |= {"rate": 0.05, "seed": 0}
     model, X, y = rebuilt(ask(state, hidden="3,2"), activation, last)
-    kind, options, _ = choices.METHODS[method]
+    kind, options, _ = settings.METHODS[method]
     optimizer, loss = kind(model.parameters(), 0.05, **options), getattr(nn, loss)
     nn.fit(model, X, y, loss=loss, optimizer=optimizer, epochs=4, batch_size=99, engine="eager")
     reply, expected = ask(state, hidden="3,2", train=4), probe(model, X, y, loss)
@@ -95,7 +95,7 @@ def test_the_boundary_is_the_models_and_the_points_lie_on_their_side():
     assert neurons(reply)[-1]["tile"] == pytest.approx(200 * expected.ravel() - 100, abs=1)
 
 
-@pytest.mark.parametrize("method", choices.METHODS)
+@pytest.mark.parametrize("method", settings.METHODS)
 def test_a_run_carries_on_from_its_state_to_the_last_bit(method):
     state = {"data": "example", "optimizer": method}
     whole = ask(state, train=600)

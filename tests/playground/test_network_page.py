@@ -9,7 +9,7 @@ from sweep import SCREENS, SWEEP
 
 from stepgrad import nn, total
 from stepgrad.playground.assembly import opening
-from stepgrad.playground.network.choices import DATA
+from stepgrad.playground.network.settings import DATA
 from stepgrad.playground.server import Server
 
 pytestmark = pytest.mark.slow

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from stepgrad.tabular.column_kinds import read_features, read_target
+from stepgrad.tabular.csv_reader import Table
 from stepgrad.tabular.preprocessing import Categories, Numbers, Preprocessing, encode
-from stepgrad.tabular.reading import Table
 
 
 def table_of(**columns):

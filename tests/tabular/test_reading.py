@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from stepgrad.tabular import records
+from stepgrad.tabular.csv_reader import read_table
 from stepgrad.tabular.decimals import is_numeric, read_numbers
-from stepgrad.tabular.reading import read_table
 
 CLEAN = "width,weight,kind\n1.5,1200,big cat\n-0.25,30,dog\n3,4500.5,dog\n"
 

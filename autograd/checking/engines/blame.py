@@ -4,8 +4,8 @@ import traceback
 from types import CodeType
 
 from stepgrad.autograd.checking.engines.engine import Engine
+from stepgrad.autograd.checking.engines.explanations import Bug
 from stepgrad.autograd.checking.engines.forms import Form
-from stepgrad.autograd.checking.engines.mistakes import Bug
 
 
 def root_causes(engine: Engine, bugs: list[Bug], calls: dict[Form, set[str]]) -> list[Bug]:

@@ -7,10 +7,10 @@ passed so far. So a failure lies with the operation under test, whatever else is
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from stepgrad.autograd.checking.engines import mistakes
+from stepgrad.autograd.checking.engines import explanations
 from stepgrad.autograd.checking.engines.engine import Engine
+from stepgrad.autograd.checking.engines.explanations import Bug
 from stepgrad.autograd.checking.engines.forms import Form, Point, plain_name
-from stepgrad.autograd.checking.engines.mistakes import Bug
 from stepgrad.autograd.checking.engines.programs import Program, Step
 from stepgrad.autograd.checking.engines.trials import Failure, attempt
 
@@ -28,13 +28,13 @@ def survey(engine: Engine, forms: list[Form]) -> Survey:
     found, right_alone = Survey(), []
     for form in forms:
         form, failures = _best_meaning(engine, form)
-        refused = [x for x in failures if mistakes.is_refusal(engine, form, x)]
+        refused = [x for x in failures if explanations.is_refusal(engine, form, x)]
         if len(refused) == len(form.points):
             found.missing.append(form)
             continue
         found.offered.append(form)
         if failures:
-            found.bugs.append(mistakes.alone(engine, form, failures))
+            found.bugs.append(explanations.alone(engine, form, failures))
         else:
             right_alone.append(form)
     codes = {form.method: engine.code(form.method) for form in found.offered}
@@ -74,7 +74,7 @@ def _dead_ends(engine: Engine, forms: list[Form]) -> Iterator[Bug]:
                     passes_on = True
     everywhere = not passes_on or any(failure.sometimes for failure in stuck.values())
     for form, failure in stuck.items():
-        yield mistakes.dead_end(engine, form, failure, everywhere)
+        yield explanations.dead_end(engine, form, failure, everywhere)
 
 
 def _best_meaning(engine: Engine, form: Form) -> tuple[Form, list[Failure]]:
@@ -99,7 +99,7 @@ def _in_company(engine: Engine, form: Form, joins: list[Form]) -> Iterator[Bug]:
         assert scale is not None
         scaled = Program((*point, 5.0), (step, Step(scale, (result + 1, result))))
         if failure := attempt(engine, scaled):
-            yield (bug := mistakes.under_another(form, failure))
+            yield (bug := explanations.under_another(form, failure))
             if bug.kind != "upstream" or plain_name(joins[0].method) != "add":
                 return
             break
@@ -109,14 +109,14 @@ def _in_company(engine: Engine, form: Form, joins: list[Form]) -> Iterator[Bug]:
             shared = Program(point, (step, Step(joins[0], (result, at))))
             if failure := attempt(engine, shared):
                 if not failure.run.error and failure.at != at:
-                    yield mistakes.under_another(form, failure)
+                    yield explanations.under_another(form, failure)
                     return
                 slopes = failure.solution.slopes
-                bug = mistakes.with_shared_input(form, failure, slopes[0][at] * slopes[1][0])
+                bug = explanations.with_shared_input(form, failure, slopes[0][at] * slopes[1][0])
                 yield replace(bug, failure=twice) if twice and bug.kind == "overwrite" else bug
                 return
     if twice:
-        yield mistakes.with_one_input_twice(form, twice)
+        yield explanations.with_one_input_twice(form, twice)
 
 
 def _telling(form: Form) -> list[Point]:

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from stepgrad.autograd.checking.engines.check import check_engine
-from stepgrad.autograd.checking.engines.findings import EngineMismatch, EngineReport
+from stepgrad.autograd.checking.engines.engine_check import check_engine
 from stepgrad.autograd.checking.engines.loading import NoEngine, load
+from stepgrad.autograd.checking.engines.results import EngineMismatch, EngineReport
 from stepgrad.autograd.checking.mismatch import Inconclusive
 
 MAX_MEMORY = 2**31  # a loop that never ends often fills a list as it goes

@@ -7,7 +7,6 @@ from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame, Layout, Scene
 from stepgrad.autograd.drawing.views.columns import MAX_COLUMNS, MAX_NEURONS, columns_of
-from stepgrad.autograd.drawing.views.fitting import Room, check_fit, fitted
 from stepgrad.autograd.drawing.views.foreign_view import draw_foreign
 from stepgrad.autograd.drawing.views.highlight import Highlight, highlighted
 from stepgrad.autograd.drawing.views.layer_view import draw_layers
@@ -15,6 +14,7 @@ from stepgrad.autograd.drawing.views.neuron_view import draw_neurons, lists_weig
 from stepgrad.autograd.drawing.views.op_view import draw_ops
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge
+from stepgrad.autograd.drawing.views.rooms import Room, check_fit, fitted
 from stepgrad.autograd.graph.foreign import is_node
 from stepgrad.autograd.graph.named import by_name
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample

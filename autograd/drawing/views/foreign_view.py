@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame, Layout, Shape
-from stepgrad.autograd.drawing.views.fitting import Room, fitted
 from stepgrad.autograd.drawing.views.op_faces import Cards
 from stepgrad.autograd.drawing.views.op_view import MAX_EDGES, MAX_NODES, OpView
 from stepgrad.autograd.drawing.views.options import Options
 from stepgrad.autograd.drawing.views.placement import TooLarge
+from stepgrad.autograd.drawing.views.rooms import Room, fitted
 from stepgrad.autograd.graph import foreign
 from stepgrad.autograd.graph.snapshot import Edge, Node
 from stepgrad.autograd.machinery.base import Role

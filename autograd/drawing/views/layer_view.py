@@ -12,7 +12,7 @@ from stepgrad.autograd.drawing.canvas.groups import Group, Mark, Pen, label, row
 from stepgrad.autograd.drawing.canvas.scene import Bounds, Number, Part, Point, Scene, Text
 from stepgrad.autograd.drawing.canvas.shapes import arrow, box, circle
 from stepgrad.autograd.drawing.canvas.typeset import typeset
-from stepgrad.autograd.drawing.views.matrices import SIZE, Room, matrix
+from stepgrad.autograd.drawing.views.matrix_view import SIZE, Room, matrix
 from stepgrad.autograd.drawing.views.options import Options, symbols
 from stepgrad.autograd.graph import layer_formulas as laws
 from stepgrad.autograd.graph.blocks import Block, find_blocks

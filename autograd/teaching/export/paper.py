@@ -7,7 +7,7 @@ from stepgrad.autograd.drawing.canvas.footer import set_footer
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import SLOT, Bounds, Frame, Scene
 from stepgrad.autograd.drawing.canvas.windows import Windows, size_of
-from stepgrad.autograd.drawing.views.fitting import READABLE, Room
+from stepgrad.autograd.drawing.views.rooms import READABLE, Room
 from stepgrad.autograd.notation.words import Words
 
 A4, MARGIN = (794, 1123), 57  # in pixels of 1/96 inch; the margin is 15 mm

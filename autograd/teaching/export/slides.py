@@ -18,7 +18,7 @@ from stepgrad.autograd.drawing.canvas.painting import SETTINGS
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.shapes import around, box
 from stepgrad.autograd.drawing.canvas.signing import remove_signed, sign
-from stepgrad.autograd.drawing.views.fitting import Room
+from stepgrad.autograd.drawing.views.rooms import Room
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section, outline, split
 from stepgrad.autograd.teaching.export.pages import (

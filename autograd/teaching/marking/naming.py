@@ -29,9 +29,9 @@ from stepgrad.autograd.teaching.marking.questions import Index, Question, entry_
 from stepgrad.autograd.teaching.marking.working import Pass
 from stepgrad.autograd.teaching.steps.by_op import node_names
 from stepgrad.autograd.teaching.steps.cost import find_costs
-from stepgrad.autograd.teaching.steps.forward_mode import Tangents
-from stepgrad.autograd.teaching.steps.losses import LossSteps
+from stepgrad.autograd.teaching.steps.loss_steps import LossSteps
 from stepgrad.autograd.teaching.steps.networks import sample_names
+from stepgrad.autograd.teaching.steps.tangent_steps import Tangents
 from stepgrad.autograd.value import Value
 
 if TYPE_CHECKING:

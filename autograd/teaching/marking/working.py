@@ -28,7 +28,7 @@ from stepgrad.autograd.teaching.marking.cells import (
     step,
     times,
 )
-from stepgrad.autograd.teaching.steps.forward_mode import Tangents
+from stepgrad.autograd.teaching.steps.tangent_steps import Tangents
 from stepgrad.autograd.teaching.steps.update import Update
 from stepgrad.autograd.value import Value
 

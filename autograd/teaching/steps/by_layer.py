@@ -15,7 +15,7 @@ from stepgrad.autograd.notation.formulas import Stretch
 from stepgrad.autograd.notation.tree import Gradient, Math, Matrix, Name, joined, row
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.cost import cost_steps, find_costs
-from stepgrad.autograd.teaching.steps.losses import call, short_sum
+from stepgrad.autograd.teaching.steps.loss_steps import call, short_sum
 from stepgrad.autograd.teaching.steps.matrix_steps import (
     Found,
     is_whole,

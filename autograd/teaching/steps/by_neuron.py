@@ -23,7 +23,7 @@ from stepgrad.autograd.notation.tree import (
 )
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.by_op import chain_link, forward_equation, local_equation
-from stepgrad.autograd.teaching.steps.losses import (
+from stepgrad.autograd.teaching.steps.loss_steps import (
     TERMS,
     LossSteps,
     batch_size,

@@ -23,7 +23,7 @@ from stepgrad.autograd.notation.tree import (
     row,
 )
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.steps.losses import (
+from stepgrad.autograd.teaching.steps.loss_steps import (
     batch_size,
     call,
     coefficient,

@@ -10,7 +10,7 @@ from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.formulas import Stretch
 from stepgrad.autograd.notation.tree import Marked, Math, Name, Number, answer, equation
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.steps.losses import TERMS, mean_equation
+from stepgrad.autograd.teaching.steps.loss_steps import TERMS, mean_equation
 from stepgrad.autograd.teaching.steps.step import Step, sentences
 
 

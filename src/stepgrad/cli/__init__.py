@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from stepgrad.autograd.machinery.streams import print_in_utf8
-from stepgrad.cli.translation import language_of
+from stepgrad.cli.language import language_of
 from stepgrad.translation import translated
 
 COMMANDS = {

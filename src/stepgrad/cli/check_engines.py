@@ -10,7 +10,7 @@ from typing import Any
 from stepgrad.autograd.checking.engines.sources import looks_like_engine
 from stepgrad.autograd.notation.numbers import printable, spelled_out
 from stepgrad.cli import Parser
-from stepgrad.tabular.writing import as_csv
+from stepgrad.tabular.csv_writer import as_csv
 
 Row = dict[str, Any]
 NO_SANDBOX = "This is no sandbox: each submission's code runs with your rights."

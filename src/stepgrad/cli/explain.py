@@ -27,8 +27,8 @@ from stepgrad.autograd.teaching.training import Training
 from stepgrad.autograd.teaching.walkthrough import MODES, ForwardMode, Walkthrough
 from stepgrad.autograd.value import Value
 from stepgrad.cli import Parser, with_minus_as_text
-from stepgrad.cli.formulas import formulas_output
-from stepgrad.cli.translation import language_of
+from stepgrad.cli.explain_symbolic import formulas_output
+from stepgrad.cli.language import language_of
 from stepgrad.formula import Formula, parse
 from stepgrad.formula.unknowns import without_numbers
 
@@ -129,7 +129,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if is_forward:
         walk = explain(output, say.lang, arguments.detail, wrt=wrt, mode="forward")
     elif arguments.lr is not None:
-        from stepgrad.cli.training import trained  # only this needs nn
+        from stepgrad.cli.explain_update import trained  # only this needs nn
 
         walk = trained(arguments, formula, arguments.detail)
     written = _write(arguments, output, wrt, walk) if arguments.output else []

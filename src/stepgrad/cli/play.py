@@ -9,7 +9,7 @@ from typing import Any
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.teaching.export.sheet import file_format
 from stepgrad.cli import Parser, with_minus_as_text
-from stepgrad.cli.translation import language_of
+from stepgrad.cli.language import language_of
 from stepgrad.playground.assembly import opening
 from stepgrad.translation import translated
 

@@ -15,10 +15,10 @@ from stepgrad.cli import Parser
 from stepgrad.cli.table_options import add_reading_options, check_output, naming_flags, print_notes
 from stepgrad.nn.storage.files import write_atomically
 from stepgrad.nn.storage.model_file import load, load_preprocessing
+from stepgrad.tabular.csv_reader import Table, read_table
+from stepgrad.tabular.csv_writer import as_csv, csv_bytes
 from stepgrad.tabular.headers import NoHeader
 from stepgrad.tabular.messages import counted, listed
-from stepgrad.tabular.reading import Table, read_table
-from stepgrad.tabular.writing import as_csv, csv_bytes
 
 if TYPE_CHECKING:
     from stepgrad.tabular.decimals import Array

@@ -12,9 +12,9 @@ from stepgrad.cli import Parser
 from stepgrad.cli.table_options import add_reading_options, check_output, naming_flags, print_notes
 from stepgrad.nn.activations import BY_NAME
 from stepgrad.nn.arguments import non_negative, positive, whole_number
+from stepgrad.tabular.csv_reader import read_table
 from stepgrad.tabular.headers import NoHeader
 from stepgrad.tabular.messages import counted, listed, quoted
-from stepgrad.tabular.reading import read_table
 
 if TYPE_CHECKING:
     from stepgrad.tabular.recipe import Trained

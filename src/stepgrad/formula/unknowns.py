@@ -6,8 +6,8 @@ from stepgrad.autograd.derivatives.expressions import Expression, lifted, symbol
 from stepgrad.autograd.notation.convention import Written
 from stepgrad.autograd.notation.tree import Name
 from stepgrad.autograd.reading.building import Reader
-from stepgrad.autograd.reading.functions import PI, function_named
-from stepgrad.autograd.reading.softmax import stem_of
+from stepgrad.autograd.reading.known_names import PI, function_named
+from stepgrad.autograd.reading.softmax_names import stem_of
 from stepgrad.autograd.reading.tokens import FormulaError, Token, plain
 from stepgrad.autograd.reading.values import MAX_LENGTH
 

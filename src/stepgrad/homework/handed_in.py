@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from stepgrad.homework.assignment import ANSWERS_FORMAT, Assignment, stored
 from stepgrad.homework.roster import IDS, NAMES
-from stepgrad.tabular.cells import NO_NUMBER, marks_that_fit, proven_mark
+from stepgrad.tabular.cell_kinds import NO_NUMBER, marks_that_fit, proven_mark
 from stepgrad.tabular.headers import find_header, plain_name
 from stepgrad.tabular.messages import TableError, listed, quoted
 from stepgrad.tabular.records import read_text, rows_of

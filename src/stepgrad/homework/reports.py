@@ -17,8 +17,8 @@ from stepgrad.autograd.teaching.walkthrough import Walkthrough
 from stepgrad.homework.assignment import Assignment, Student
 from stepgrad.homework.sheets import Templates, figure, symbol_of, with_ending
 from stepgrad.nn.storage.files import write_atomically
+from stepgrad.tabular.csv_writer import as_csv, csv_bytes
 from stepgrad.tabular.messages import counted
-from stepgrad.tabular.writing import as_csv, csv_bytes
 
 
 @dataclass

@@ -26,8 +26,8 @@ from stepgrad.homework.ranges import Choices
 from stepgrad.homework.roster import Person, named, read_roster
 from stepgrad.homework.sheets import StudentSheet, Templates, key_pages
 from stepgrad.homework.variants import Search, Variant
+from stepgrad.tabular.csv_writer import as_csv, csv_bytes
 from stepgrad.tabular.messages import counted, listed
-from stepgrad.tabular.writing import as_csv, csv_bytes
 
 if TYPE_CHECKING:
     from stepgrad.autograd.teaching.export.pages import Page

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Layout
-from stepgrad.autograd.drawing.views.fitting import READABLE
+from stepgrad.autograd.drawing.views.rooms import READABLE
 from stepgrad.autograd.notation.as_html import math_html
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.convention import following

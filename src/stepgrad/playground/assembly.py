@@ -12,7 +12,7 @@ from stepgrad.autograd.teaching.export.viewer import viewer_script, viewer_style
 from stepgrad.formula import split_values
 from stepgrad.formula.unknowns import unknown_names
 from stepgrad.playground.answers import answer
-from stepgrad.playground.network.choices import for_page
+from stepgrad.playground.network.settings import for_page
 
 # The files of `page/`, in this order: each is named for one of these, as in formula-plot.js.
 PARTS = ("frame", "walk", "formula", "network", "practice", "share")

@@ -6,7 +6,7 @@ from functools import cache, partial
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Layout
 from stepgrad.autograd.drawing.canvas.steady import drawn_for_change
-from stepgrad.autograd.drawing.views.fitting import READABLE, Room, fitted
+from stepgrad.autograd.drawing.views.rooms import READABLE, Room, fitted
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.viewer import viewer_data
 from stepgrad.autograd.teaching.walkthrough import Walkthrough

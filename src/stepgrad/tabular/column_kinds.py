@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stepgrad.tabular.cells import NO_NUMBER, text_gaps
+from stepgrad.tabular.cell_kinds import NO_NUMBER, text_gaps
+from stepgrad.tabular.csv_reader import Table
 from stepgrad.tabular.decimals import Array, decimal_mark, is_numeric, read_numbers
 from stepgrad.tabular.messages import COUNTS_ROWS, TableError, counted, listed, quoted
 from stepgrad.tabular.preprocessing import Categories, Column, Numbers, gist
-from stepgrad.tabular.reading import Table
 
 MAX_CATEGORIES = 100
 TOO_VARIED = f"it has more than {MAX_CATEGORIES} different texts"

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.tabular.cells import NO_NUMBER, as_number, marks_that_fit, present, proven_mark
-from stepgrad.tabular.reading import Table
+from stepgrad.tabular.cell_kinds import NO_NUMBER, as_number, marks_that_fit, present, proven_mark
+from stepgrad.tabular.csv_reader import Table
 
 Array = NDArray[Any]
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise
 
-from stepgrad.tabular.cells import NO_NUMBER, marks_that_fit, present
+from stepgrad.tabular.cell_kinds import NO_NUMBER, marks_that_fit, present
 from stepgrad.tabular.messages import no_column
 from stepgrad.tabular.records import Row, rows_of
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from stepgrad.tabular.cells import as_number, marks_that_fit, text_gaps
+from stepgrad.tabular.cell_kinds import as_number, marks_that_fit, text_gaps
+from stepgrad.tabular.csv_reader import Table
 from stepgrad.tabular.decimals import DOUBTFUL, Array, read_numbers
 from stepgrad.tabular.headers import MAX_COLUMNS
 from stepgrad.tabular.messages import TableError, counted, listed, quoted
-from stepgrad.tabular.reading import Table
 
 MAX_INPUTS = 2_000
 MAX_NUMBERS = 30_000_000  # rows times inputs

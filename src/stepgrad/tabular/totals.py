@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import islice
 
-from stepgrad.tabular.cells import as_number, marks_that_fit, present
+from stepgrad.tabular.cell_kinds import as_number, marks_that_fit, present
 
 TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
 MEANS = ("average", "avg", "mean", "平均")  # these can be ratings too

@@ -14,7 +14,7 @@ from typing import Any
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Number, Part
-from stepgrad.autograd.drawing.views.fitting import Room
+from stepgrad.autograd.drawing.views.rooms import Room
 from stepgrad.autograd.notation.as_html import equation_html, span
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section, outline

@@ -13,7 +13,7 @@ from stepgrad.autograd.notation.numbers import format_number, shorten
 from stepgrad.autograd.scope import Scope
 from stepgrad.autograd.value import Value
 from stepgrad.nn.losses import Loss
-from stepgrad.playground.network import choices
+from stepgrad.playground.network import settings
 from stepgrad.playground.requests import Request
 
 MAX_STEPS = 100_000
@@ -28,22 +28,22 @@ class Run:
     """`losses` has the loss at steps 0, `stride`, 2 × `stride`, ..., short of the present one."""
 
     def __init__(self, request: Request) -> None:
-        request = Request({**choices.DEFAULTS, "loss": "", **request.fields})
-        self.data = choices.DATA[request.choice("data", choices.DATA)]
+        request = Request({**settings.DEFAULTS, "loss": "", **request.fields})
+        self.data = settings.DATA[request.choice("data", settings.DATA)]
         self.loss: Loss = getattr(nn, loss := request.choice("loss", self.data.losses))
         self.samples = self.data.samples()
         if self.loss is nn.hinge:
             self.samples = [(x, [2 * y - 1]) for x, (y,) in self.samples]
 
         inputs, outputs = map(len, self.samples[0])
-        self.activation = request.choice("activation", choices.ACTIVATIONS)
+        self.activation = request.choice("activation", settings.ACTIVATIONS)
         self.model = nn.MLP(
             inputs,
             [*_hidden_sizes(request.text("hidden")), outputs],
             self.activation,
             self.data.losses[loss],
-            request.whole("seed", 0, 0, choices.MAX_SEED),
-            init=choices.INITS[request.choice("init", choices.INITS)],
+            request.whole("seed", 0, 0, settings.MAX_SEED),
+            init=settings.INITS[request.choice("init", settings.INITS)],
         )
         self.neurons = [neuron for layer in self.model.layers for neuron in layer.neurons]
         self.parameters = [value for x in self.neurons for value in (*x.w, x.b)]
@@ -54,9 +54,9 @@ class Run:
                 weight.label = f"w{number}"
         self._set_parameters(request.text("weights") or request.text("start"))
 
-        self.method = choices.METHODS[request.choice("optimizer", choices.METHODS)]
+        self.method = settings.METHODS[request.choice("optimizer", settings.METHODS)]
         self.trains_biases = request.choice("biases", ("trained", "fixed")) == "trained"
-        self.rate = request.number("rate", 0, 0, choices.MAX_RATE)
+        self.rate = request.number("rate", 0, 0, settings.MAX_RATE)
         trained = self.parameters if self.trains_biases else self.weights
         self.optimizer = self.method.optimizer(trained, self.rate, **self.method.options)
         self._remind(request.text("memory"))
@@ -161,12 +161,12 @@ class Run:
 def _hidden_sizes(text: str) -> list[int]:
     """As in "4,4", or "0" for no hidden layer."""
     sizes = [] if text == "0" else text.split(",")
-    if len(sizes) > choices.MAX_HIDDEN_LAYERS:
-        most = choices.MAX_HIDDEN_LAYERS
+    if len(sizes) > settings.MAX_HIDDEN_LAYERS:
+        most = settings.MAX_HIDDEN_LAYERS
         raise ValueError(f"that is {len(sizes)} hidden layers; the limit here is {most}")
     for size in sizes:
-        if size.strip() not in map(str, range(1, choices.MAX_NEURONS + 1)):
-            most = choices.MAX_NEURONS
+        if size.strip() not in map(str, range(1, settings.MAX_NEURONS + 1)):
+            most = settings.MAX_NEURONS
             raise ValueError(f"a layer here has 1 to {most} neurons, not {shorten(size, 30)!r}")
     return list(map(int, sizes))
 

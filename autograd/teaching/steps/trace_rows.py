@@ -6,11 +6,11 @@ from stepgrad.autograd.notation.formulas import Operation
 from stepgrad.autograd.notation.gradients import GradientSymbols
 from stepgrad.autograd.notation.tree import Equation, Marked, Math, Name, Number, equation
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.export.table import Line, Table
+from stepgrad.autograd.teaching.export.trace_table import Line, Table
 from stepgrad.autograd.teaching.heading import heading
 from stepgrad.autograd.teaching.steps.by_name import GradientFormulas
 from stepgrad.autograd.teaching.steps.by_op import forward_equation, node_names
-from stepgrad.autograd.teaching.steps.forward_mode import Tangents, chain_sum
+from stepgrad.autograd.teaching.steps.tangent_steps import Tangents, chain_sum
 
 MAX_ROWS = 500
 

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from typing import Any
 
-from stepgrad.autograd.checking.engines import graphs, operations
+from stepgrad.autograd.checking.engines import operations, shared_nodes
 from stepgrad.autograd.checking.engines.blame import root_causes
 from stepgrad.autograd.checking.engines.engine import Engine, Run
-from stepgrad.autograd.checking.engines.findings import EngineMismatch, EngineReport, finding
+from stepgrad.autograd.checking.engines.explanations import Bug
 from stepgrad.autograd.checking.engines.forms import Form
-from stepgrad.autograd.checking.engines.mistakes import Bug
 from stepgrad.autograd.checking.engines.programs import Program
 from stepgrad.autograd.checking.engines.remarks import remarks
+from stepgrad.autograd.checking.engines.results import EngineMismatch, EngineReport, finding
 from stepgrad.autograd.checking.engines.trials import Failure
 from stepgrad.autograd.checking.mismatch import Inconclusive
 
@@ -51,7 +51,7 @@ def _examine(engine: Engine, seed: int) -> EngineReport:
         nothing = Inconclusive(f"{engine.name} has no operation to check; start with __add__")
         vars(nothing).update(findings=(), notes=())
         raise nothing
-    in_graphs, count = graphs.search(engine, found.passed, seed)
+    in_graphs, count = shared_nodes.search(engine, found.passed, seed)
     bugs = root_causes(engine, found.bugs + in_graphs, found.calls)
     if engine.backward is None:
         bugs.append(_no_backward(engine, found.offered[0]))

@@ -10,7 +10,7 @@ from textwrap import fill, indent
 from typing import TYPE_CHECKING, Any
 
 from stepgrad.autograd.checking.engines.engine import Engine
-from stepgrad.autograd.checking.engines.mistakes import Bug
+from stepgrad.autograd.checking.engines.explanations import Bug
 from stepgrad.autograd.checking.engines.trials import FLOOR, TOLERANCE
 from stepgrad.autograd.checking.mismatch import GradientMismatch
 from stepgrad.autograd.drawing.canvas.picture import Picture

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from random import Random
 
-from stepgrad.autograd.checking.engines import mistakes
+from stepgrad.autograd.checking.engines import explanations
 from stepgrad.autograd.checking.engines.engine import Engine
+from stepgrad.autograd.checking.engines.explanations import Bug
 from stepgrad.autograd.checking.engines.forms import Form, plain_name
-from stepgrad.autograd.checking.engines.mistakes import Bug
 from stepgrad.autograd.checking.engines.programs import Program, Step
 from stepgrad.autograd.checking.engines.trials import Failure, attempt
 
@@ -41,7 +41,7 @@ def search(engine: Engine, passed: list[Form], seed: int) -> tuple[list[Bug], in
         if failure is None:
             break
         bugs.append(
-            bug := _step_at_fault(engine, failure) or mistakes.between(_shrunk(engine, failure))
+            bug := _step_at_fault(engine, failure) or explanations.between(_shrunk(engine, failure))
         )
         if bug.form is None:
             break
@@ -134,7 +134,7 @@ def _step_at_fault(engine: Engine, failure: Failure) -> Bug | None:
         for digits in 1, 2, 17:
             rounded = Program.of(form, tuple(float(f"{x:.{digits}g}") for x in point))
             if _is_tame(rounded) and (alone := attempt(engine, rounded)):
-                return mistakes.alone(engine, form, [alone])
+                return explanations.alone(engine, form, [alone])
     return None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from stepgrad.tabular.cells import proven_mark
+from stepgrad.tabular.cell_kinds import proven_mark
 from stepgrad.tabular.headers import MAX_COLUMNS, find_first_sample, find_header, plain_name
 from stepgrad.tabular.messages import TableError, counted, listed, no_column, quoted
 from stepgrad.tabular.records import read_text, rows_of
