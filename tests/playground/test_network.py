@@ -124,6 +124,7 @@ def test_the_example_has_the_textbooks_numbers():
         ]
 
 
+@pytest.mark.slow
 def test_gradients_vanish_and_tanh_mends_it():
     for count in (0, 40):
         reply = ask(PRESETS["vanishing"], train=count)
@@ -133,6 +134,7 @@ def test_gradients_vanish_and_tanh_mends_it():
     assert ask(PRESETS["vanishing"], activation="tanh", train=40)["loss"] < 0.4
 
 
+@pytest.mark.slow
 def test_relus_die_and_a_smaller_rate_spares_them():
     def dead(reply):
         return [x for x in neurons(reply) if x["isDead"]]
@@ -144,6 +146,7 @@ def test_relus_die_and_a_smaller_rate_spares_them():
     assert not dead(ask(PRESETS["dead"], rate=0.05, train=120))
 
 
+@pytest.mark.slow
 def test_neurons_that_start_at_zero_move_as_one():
     reply = ask(PRESETS["zeros"], train=60)
     rows = {tuple(x["number"] for x in each["parameters"]) for each in neurons(reply)[:4]}
@@ -152,6 +155,7 @@ def test_neurons_that_start_at_zero_move_as_one():
     assert ask(PRESETS["zeros"], init="lecun", train=250)["right"] == 45
 
 
+@pytest.mark.slow
 def test_layers_without_activations_do_the_work_of_one():
     reply = ask(PRESETS["collapse"], train=100)
     assert bend(reply) < 1e-3 < 0.05 < bend(ask(train=10)) and reply["right"] < 45

@@ -31,7 +31,11 @@ def networks(draw):
     )
 
 
-@pytest.mark.parametrize("form", FORMS)
+def slow_if_painted(form):
+    return pytest.param(form, marks=[pytest.mark.slow] * (form in ("slides", "pdf handout")))
+
+
+@pytest.mark.parametrize("form", [slow_if_painted(form) for form in FORMS])
 @pytest.mark.parametrize("name", EXAMPLES | IN_WORDS)
 def test_examples(name, form, tmp_path):
     check_form(example_named(name), form, tmp_path)

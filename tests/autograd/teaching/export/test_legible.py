@@ -59,6 +59,7 @@ def texts(page):
 
 
 @pytest.mark.parametrize("name", [*STANDARD, *OTHERS])
+@pytest.mark.slow
 def test_a_slide_has_its_step_in_14_pixels_at_1280_by_720(name):
     walk = example(name)
     slides = Slides(walk.pictures_for, walk.steps, walk._say, walk.title)
@@ -91,6 +92,7 @@ def test_a_step_that_is_too_long_is_split_and_loses_nothing():
 
 
 @pytest.mark.parametrize("name", [*STANDARD, *OTHERS])
+@pytest.mark.slow
 def test_a4_has_9_points_and_blanks_of_5_mm(name):
     walk = example(name)
     for sheet in walk.worksheet(), walk.answer_key(), walk.handout():

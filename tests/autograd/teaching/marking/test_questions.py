@@ -100,6 +100,7 @@ def test_each_blank_is_a_question_with_its_answer(lesson):
                 assert marker.mark({question.key: blank.digits}).score == 1
 
 
+@pytest.mark.slow
 def test_the_quiz_takes_each_number_as_it_is_shown(lesson):
     tasks = (quiz_data(lesson) or {"tasks": []})["tasks"]
     assert tasks or not lesson.marker.questions
