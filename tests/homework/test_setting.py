@@ -1,3 +1,4 @@
+import gc
 import math
 import subprocess
 
@@ -258,3 +259,10 @@ def test_rosters_in_doubt(text, message, tmp_path):
     (tmp_path / "r.csv").write_text(text, "utf-8")
     with pytest.raises(ValueError, match=message):
         read_roster(tmp_path / "r.csv", "utf-8", [])
+
+
+def test_the_garbage_collector_is_left_as_it_was(tmp_path):
+    before = gc.get_threshold()
+    with pytest.raises(ValueError, match="different variants"):
+        set_homework("w*w", {"w": [2, 3]}, tmp_path, students=3)
+    assert gc.get_threshold() == before

@@ -95,6 +95,7 @@ class Honest(_Redo[Span]):
         return self._accepted[cell]
 
     def allows(self, cell: Cell, number: float) -> bool:
+        """Whether it is `accepted`."""
         return spans.holds(self.possible(cell), number) and spans.holds(self.accepted(cell), number)
 
     def is_misled(self, cell: Cell) -> bool:

@@ -360,15 +360,17 @@ class Marker:
         """
         return tuple(self.each_lucky(keys, exact))
 
-    def each_lucky(self, keys: Iterable[str] | None, exact: Collection[Value]) -> Iterator[str]:
-        """The same one by one, for a search that needs only the first."""
+    def each_lucky(
+        self, keys: Iterable[str] | None, exact: Collection[Value], likely: Collection[str] = ()
+    ) -> Iterator[str]:
+        """The same one by one, for a search that needs only one. `likely` names go first."""
         asked = self.questions if keys is None else map(self.question, keys)
         cells, redo = {x.cell for x in asked}, self.attempt().exact[0]
         given = self._namings[0].work.values
         moved = {*given.values()} - {given.get(x) for x in exact}
         nudged = Nudged(self._sheet, moved, 0.01) if exact else self._nudged
         found: set[str] = set()
-        for mistake in self._mistakes:
+        for mistake in sorted(self._mistakes, key=lambda x: x.name not in likely):
             if mistake.name not in found:
                 reached = redo.planted(
                     mistake, unless=lambda x, y: x in cells and not self.allows(x, y)

@@ -10,6 +10,7 @@ from stepgrad.autograd.notation.numbers import printable, shorten
 from stepgrad.autograd.teaching.marking import Report
 from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
 from stepgrad.homework.assignment import FILE, Assignment, Student, open_assignment
+from stepgrad.homework.collecting import collecting_seldom
 from stepgrad.homework.graphs import rebuilt
 from stepgrad.homework.handed_in import HandIn, read_hand_ins
 from stepgrad.homework.reports import Grade, Grades, feedback_page, write_table
@@ -20,6 +21,7 @@ from stepgrad.tabular.messages import listed, quoted
 Place = str | PathLike[str]
 
 
+@collecting_seldom()
 def mark_homework(
     folder: Place, *answers: Place, output: Place | None = None, encoding: str = "utf-8"
 ) -> Grades:

@@ -20,6 +20,7 @@ from stepgrad.autograd.teaching.steps.step import Step
 from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
 from stepgrad.autograd.value import Value
 from stepgrad.homework.assignment import FILE, Assignment, Student, file_stem
+from stepgrad.homework.collecting import collecting_seldom
 from stepgrad.homework.graphs import Shape, described
 from stepgrad.homework.problem import Problem
 from stepgrad.homework.ranges import Choices
@@ -61,6 +62,7 @@ class Homework:
         return "\n".join([str(self), *(f"note: {note}" for note in self.notes)])
 
 
+@collecting_seldom()
 def set_homework(
     problem: str | Callable[..., Value],
     numbers: Mapping[Any, Choices],

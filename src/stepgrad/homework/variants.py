@@ -43,6 +43,7 @@ class Search:
         self.keys: list[str] = []
         self.unseen: tuple[str, ...] = ()  # the mistakes that the teacher's fixed numbers hide
         self._shapes: list[Shape] = []
+        self._lucky: Counter[str] = Counter()
 
     def variants(self, count: int, seed: int) -> list[Variant]:
         """From the roundest numbers that give enough."""
@@ -114,7 +115,9 @@ class Search:
         labels += [x for x in walk.snapshot.textbook.made if not x.rule]  # a loss's targets
         varied = {x for x, each in ranges if not each.is_fixed}
         fixed = [x for x in walk.snapshot.by_operation.node_of if not x.rule and x not in varied]
-        if lucky := next(marker.each_lucky(self.keys, labels + fixed), None):
+        likely = dict(self._lucky.most_common(3))
+        if lucky := next(marker.each_lucky(self.keys, labels + fixed, likely), None):
+            self._lucky[lucky] += 1
             return f"the mistake {lucky!r} gives the right answers by luck"
         shape, numbers = described(output)
         if not self._shapes:
