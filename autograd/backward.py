@@ -13,13 +13,15 @@ if TYPE_CHECKING:
 
 def topological_order(*outputs: Value) -> list[Value]:
     """The outputs and every Value that went into them, each one after its own inputs."""
-    nodes = list(dict.fromkeys(outputs))
-    found = set(nodes)
-    for node in nodes:  # the list grows as we go; unlike recursion, this works at any depth
+    waiting = list(dict.fromkeys(outputs))
+    nodes, found = [], set(waiting)
+    while waiting:  # unlike recursion, a list of our own works at any depth
+        node = waiting.pop()
+        nodes.append(node)
         for source in node.inputs:
             if source not in found:
                 found.add(source)
-                nodes.append(source)
+                waiting.append(source)
     # A Value can only be made after its inputs, so the order of making is the order we need.
     return sorted(nodes, key=attrgetter("created"))
 
