@@ -31,8 +31,15 @@ class Copyable(ValueBase):
         for node in sorted(nodes, key=lambda node: node.created):
             plain, inputs, fields = node.__reduce__()[1]
             memo[id(node)] = _rebuild(plain, tuple([memo[id(x)] for x in inputs]), fields)
-        for node in filter(vars, nodes):
-            vars(memo[id(node)]).update(deepcopy(vars(node), memo))
+        # An attribute can lead on to more Values, as a `where` does to what it compared. Theirs
+        # join one list, which only the outermost call works through.
+        is_outermost = id(_rebuild) not in memo
+        waiting = memo.setdefault(id(_rebuild), [])
+        waiting += filter(vars, nodes)
+        if is_outermost:
+            for node in waiting:
+                vars(memo[id(node)]).update(deepcopy(vars(node), memo))
+            del memo[id(_rebuild)]
         return memo[id(self)]
 
 

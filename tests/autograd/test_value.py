@@ -165,6 +165,19 @@ def test_copies_keep_shared_nodes(duplicate):
     assert (leaf.grad, leaf.label, x.grad, first.inputs[1].grad) == (6, "x", 0, 0)
 
 
+def test_a_deep_copy_follows_comparisons_and_attributes_to_any_depth():
+    step = last = Value(1)
+    for count in range(5000):
+        step = stepgrad.where(step > 0, 1.0, 2.0)
+        before, last = last, Value(count)
+        last.before = before
+    twin, link = copy.deepcopy([step, last])
+    assert (twin.op, twin.data) == ("where", 1)
+    for _ in range(4999):
+        link, last = link.before, last.before
+    assert (link.data, link is last) == (0, False)
+
+
 def test_pickle_refuses_a_deep_graph_with_an_error():
     with pytest.raises(RecursionError):
         pickle.dumps(sum([Value(1)] * 50_000))
