@@ -3,7 +3,9 @@
 import statistics
 import sys
 import time
+import timeit
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import jax
@@ -11,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from stepgrad import nn
+from stepgrad.autograd.compiler.codegen.ir import Kernel, Variable
+from stepgrad.autograd.compiler.codegen.machine import Tape, vector_width
 
 jax.config.update("jax_enable_x64", True)
 RATE = 1e-3
@@ -50,6 +54,17 @@ OTHERS = [
     Case((2, 16, 16, 1), "relu", 100, adam=True),
     Case((4, 16, 3), "tanh", 150, adam=True),
     Case((20, 36, 30, 5), "relu", 32, 320, adam=True),
+]
+WIDE = [
+    Case((13, 30, 1), "relu", 200),
+    Case((10, 40, 40, 1), "relu", 100),
+    Case((60, 32, 1), "tanh", 128, 512),
+    Case((30, 64, 1), "relu", 64, 640),
+    Case((20, 50, 20, 1), "tanh", 100),
+    Case((64, 32, 10), "relu", 50, 500),
+    Case((8, 64, 64, 1), "relu", 32, 320),
+    Case((100, 20, 1), "sigmoid", 256),
+    Case((5, 100, 1), "relu", 500),
 ]
 
 
@@ -141,6 +156,43 @@ def table(cases):
     return ratios
 
 
+def peak_rate(sums=12, turns=20_000_000):
+    """Multiply-adds a second on one core, from a loop that does nothing else."""
+    code, width = Kernel(), vector_width()
+    factor = code.values.load(width)
+    totals = [Variable((code.values + k * width).load(width)) for k in range(sums)]
+    with code.loop(turns):
+        for total in totals:
+            total.set(factor.times_plus(factor, total.get()))
+    for k, total in enumerate(totals):
+        (code.grads + k * width).store(total.get())
+    tape = Tape()
+    tape.add(code.text())
+    run = tape.link().bind(np.random.default_rng(0).random(sums * width), np.zeros(sums * width))
+    return sums * width * turns / min(timeit.repeat(run, number=1, repeat=5))
+
+
+def multiply_adds(case):
+    """Those of the weighted sums in a step: forward, to the weights, and to hidden inputs."""
+    weights = [nin * nout for nin, nout in pairwise(case.sizes)]
+    return (3 * sum(weights) - weights[0]) * case.batch
+
+
+def wide_table():
+    print("\n| wide network | stepgrad | JAX | ratio | share of the peak | needed for 2x |")
+    print("|---|---|---|---|---|---|")
+    peaks = []
+    for case in WIDE:
+        ours, theirs = seconds_per_step(case)
+        peaks.append(peak_rate())
+        floor = multiply_adds(case) / peaks[-1]
+        print(
+            f"| {case} | {ours * 1e6:.2f} µs | {theirs * 1e6:.2f} µs | {theirs / ours:.1f}x "
+            f"| {floor / ours:.0%} | {2 * floor / theirs:.0%} |"
+        )
+    print(f"\nThe peak: {statistics.median(peaks) / 1e9:.0f} billion multiply-adds a second")
+
+
 def plot(groups, path):
     from matplotlib.figure import Figure
 
@@ -160,5 +212,6 @@ def plot(groups, path):
 
 if __name__ == "__main__":
     results = {"small ReLU networks": table(SMALL_RELU), "others": table(OTHERS)}
+    wide_table()
     if sys.argv[1:]:
         plot(results, sys.argv[1])

@@ -40,6 +40,7 @@ class Descent:
 
     There is a program for each kind of row, and `shares` says what part of the rows each kind is.
     `trained` get updates and `penalised` a penalty; both must be captured by some program.
+    `fixed_rows` are the data, if there is one program and every epoch takes them in their order.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Descent:
         penalised: Sequence[Value],
         recipe: Recipe,
         batch_size: int,
+        fixed_rows: Array | None = None,
     ) -> None:
         width, several = vector_width(), len(programs) > 1
         parts, checked = [], set[Value]()
@@ -58,7 +60,10 @@ class Descent:
             checked.update(varying.values())
             lanes = block_size(program, round(batch_size * share), width, several)
             parts.append((program, varying, lanes))
-        forwards = plan(parts, width)
+        forwards = plan(parts, width, laid_out=fixed_rows is not None)
+        self._batch_size, self._blocks = batch_size, None
+        if fixed_rows is not None:
+            self._blocks = loops.laid_out(fixed_rows, batch_size, forwards[0].lanes)
         memory = self._memory = forwards[0].layout.memory
         self.programs, self.columns = programs, max(each.layout.columns for each in forwards)
         accumulate = several or batch_size > forwards[0].lanes
@@ -99,7 +104,10 @@ class Descent:
 
     def _passes(self, forward: Forward, accumulate: bool) -> Tape:
         layout, lanes, width, block = forward.layout, forward.lanes, forward.width, Tape()
-        load = loops.load_rows(layout.columns, lanes, width, True, self.columns)
+        if self._blocks is None:
+            load = loops.load_rows(layout.columns, lanes, width, True, self.columns)
+        else:
+            load = loops.load_block(layout.columns, len(forward.in_place), lanes, width)
         block.add(load, layout.row, layout.weight)
         block.extend(forward.tape)
         block.add(loops.add_to_loss(lanes, width), forward.outputs[0], layout.weight)
@@ -134,6 +142,9 @@ class Descent:
         bounds = np.ascontiguousarray(bounds, np.int64)
         if rows.shape[1:] != (self.columns,):
             raise ValueError(f"expected rows of {self.columns} numbers, not {rows.shape}")
+        if self._blocks is not None:  # in them, each batch is padded to whole blocks
+            rows, padding = self._blocks, self._blocks[0].size // self.columns - self._batch_size
+            bounds = bounds + bounds[:, :1] // self._batch_size * padding
         losses = np.empty(len(bounds))
         addresses = [array.ctypes.data for array in (rows, order, bounds, losses)]
         before = [(part, part.copy()) for part in (self._lasting, self._state)]

@@ -32,7 +32,9 @@ def block_size(program: Program, rows: int, width: int, one_of_many: bool = Fals
     if rows < 3:
         return 1
     nodes = len(program.instructions) - len(program.captured) - len(program.constants)
-    most = max(1, min(108, 24_000 // nodes) // width)
+    # With little arithmetic for each number, nothing hides the wait for the second cache.
+    room = 24_000 if program.size > 12 * nodes else 9_000
+    most = max(1, min(108, room // nodes) // width)
     vectors = -(-rows // width)
     # Each block also costs about as much as three vectors of rows.
     return width * min(range(most, 0, -1), key=lambda size: -(-vectors // size) * (size + 3))

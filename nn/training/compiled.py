@@ -1,6 +1,6 @@
 """The compiled engine: the eager engine's steps, traced once and run as machine code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import repeat
 from typing import Any
@@ -12,7 +12,7 @@ from stepgrad.autograd import table
 from stepgrad.autograd.compiler.descent import Descent, Recipe
 from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL
 from stepgrad.autograd.compiler.tracing.effects import Watch
-from stepgrad.autograd.compiler.tracing.program import Array, with_noise_by_kind
+from stepgrad.autograd.compiler.tracing.program import Array, Program, with_noise_by_kind
 from stepgrad.autograd.compiler.tracing.rehearsal import rehearsing
 from stepgrad.autograd.compiler.tracing.trace import TraceError, collector_paused
 from stepgrad.nn.module import in_mode
@@ -73,9 +73,13 @@ class CompiledEngine(EagerEngine):
             raise TraceError("the optimizer's update() may tell floats from Values; use operators")
         with watch.undisturbed():
             shares = (np.bincount(self.kinds) / len(self.kinds)).tolist()
-            return Descent(
-                programs, shares, task.optimizer.params, self.params, _recipe(task), size
-            )
+            in_order = not (task.shuffled or self._rearranges(programs))
+            fixed = self.rows if in_order and self.rows.size <= NUMBERS_PER_CALL else None
+            trained = task.optimizer.params
+            return Descent(programs, shares, trained, self.params, _recipe(task), size, fixed)
+
+    def _rearranges(self, programs: Sequence[Program]) -> bool:
+        return self.coupled or len(programs) > 1 or bool(programs[0].noise)
 
     def run(self, orders: Orders) -> None:
         task, per_epoch, before = self.task, len(self.starts), self.epochs_done
@@ -102,7 +106,7 @@ class CompiledEngine(EagerEngine):
         descent = self._activate(self.descents[size if self.coupled else 1])
         programs, samples = descent.programs, 1 if self.coupled else self.task.batch_size
         most = min(self.stride, WORK_PER_CALL * 8 // (max(p.size for p in programs) * samples))
-        rearranged = self.coupled or len(programs) > 1 or programs[0].noise
+        rearranged = self._rearranges(programs)
         if rearranged:
             most = min(most, NUMBERS_PER_CALL // (descent.columns * samples))
         if len(self.descents) > 1:
@@ -111,7 +115,7 @@ class CompiledEngine(EagerEngine):
             np.arange(first, first + min(max(most, 1), len(losses))), per_epoch
         )
         # Without shuffling, every epoch is a view of the same order.
-        order, epoch_length = (orders.ravel(), count) if orders.strides[0] else (orders[0], 0)
+        order, epoch_length = (orders.ravel(), count) if self.task.shuffled else (orders[0], 0)
         starts, sizes = epoch * epoch_length + self.starts[batch], self.sizes[batch]
         if rearranged:
             taken = self._run_on_copies(descent, order, starts, sizes)

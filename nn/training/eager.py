@@ -35,6 +35,7 @@ class Task:
     loss: Loss
     optimizer: Optimizer
     batch_size: int
+    shuffled: bool
     l1: float
     l2: float
     clip_norm: float | None

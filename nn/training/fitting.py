@@ -63,6 +63,7 @@ def fit(
         loss=loss,
         optimizer=optimizer,
         batch_size=min(size, len(inputs)),
+        shuffled=bool(shuffle) and size < len(inputs),
         l1=non_negative("l1", l1),
         l2=non_negative("l2", l2),
         clip_norm=None if clip_norm is None else positive("clip_norm", clip_norm),
@@ -84,7 +85,7 @@ def fit(
                 _reseed_dropout(model, seed)
             compiled = compiled_or_none(engine, lambda: training(task, tally, epochs), build)
             with closing(compiled or EagerEngine(task, history, bar.report)) as trainer:
-                _train(trainer, epochs, _orders(task, shuffle, seed))
+                _train(trainer, epochs, _orders(task, seed))
     except NumericalError as error:
         raise _divergence(error, history, optimizer.steps > steps_before) from error
     return history
@@ -117,10 +118,10 @@ def _divergence(cause: NumericalError, history: History, stepped: bool) -> Numer
     return error
 
 
-def _orders(task: Task, shuffle: bool, seed: int | None) -> Callable[[int], Orders]:
+def _orders(task: Task, seed: int | None) -> Callable[[int], Orders]:
     """A function that gives the next so many epochs' orders."""
     rows = np.arange(len(task.inputs), dtype=np.int64)
-    if not shuffle or task.batch_size == len(rows):
+    if not task.shuffled:
         return lambda count: np.broadcast_to(rows, (count, len(rows)))
     generator = np.random.default_rng(random.getrandbits(64) if seed is None else seed)
     return lambda count: generator.permuted(np.tile(rows, (count, 1)), axis=1)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from stepgrad.autograd.compiler.codegen.ir import Index, Kernel, Register, Variable, kernel
 from stepgrad.autograd.compiler.codegen.kernels import lane_sums, tree_sum
+from stepgrad.autograd.compiler.codegen.loops import layer_inputs
 from stepgrad.autograd.compiler.codegen.lowering import Formula
 
 # Sums held in registers at once: enough to keep two multiply-add units busy, and with their
@@ -42,7 +43,8 @@ def forward(shape: Shape, activation: Formula | None) -> Kernel:
     """z = W x + b, or the activation of that. Operands: weights, inputs, results."""
     nin, nout, bias, lanes, width = shape
     code = Kernel()
-    weights, x, z = (code.values + code.operand() for _ in range(3))
+    weights, x = code.values + code.operand(), layer_inputs(code, code.operand())
+    z = code.values + code.operand()
     biases = Matrix(weights + nin * nout, 1)
 
     def first(row: Index, column: Index, size: int) -> Register:
@@ -63,15 +65,23 @@ def forward(shape: Shape, activation: Formula | None) -> Kernel:
 
 
 @kernel
-def to_inputs(shape: Shape, overwrite: bool, activation: Formula | None) -> Kernel:
-    """dx = W dz, and on back through the activation that made x. Operands as for `forward`."""
+def to_inputs(shape: Shape, overwrite: bool, activation: Formula | None, chained: bool) -> Kernel:
+    """dx = W dz, and on back through the activation that made x. Operands as for `forward`.
+
+    If `chained`, x was made by a kernel of its own. Two more operands then give the places of that
+    kernel's inputs, which get the gradient, and of its local derivatives.
+    """
     nin, nout, _, lanes, width = shape
     code = Kernel()
     weights, inputs = Matrix(code.values + code.operand(), nout), code.operand()
     x, dx = Matrix(code.values + inputs, lanes), Matrix(code.grads + inputs, lanes)
     dz = Matrix(code.grads + code.operand(), lanes)
+    if chained:
+        dx, local = (Matrix(part + code.operand(), lanes) for part in (code.grads, code.values))
 
     def finish(row: Index, column: Index, total: Register) -> None:
+        if chained:
+            total *= local.at(row, column).load(total.width)
         if not overwrite:
             total += dx.at(row, column).load(total.width)
         if activation:
@@ -108,7 +118,8 @@ def to_weights(shape: Shape, overwrite: bool) -> Kernel:
     nin, nout, bias, lanes, width = shape
     code = Kernel()
     dw = Matrix(code.grads + code.operand(), nout)
-    x, dz = Matrix(code.values + code.operand(), lanes), Matrix(code.grads + code.operand(), lanes)
+    x = Matrix(layer_inputs(code, code.operand()), lanes)
+    dz = Matrix(code.grads + code.operand(), lanes)
     save = Register.store if overwrite else Register.increase
 
     def finish(row: Index, column: Index, total: Register) -> None:

@@ -6,9 +6,12 @@ Rows of different lengths need different programs, and the stretch then has a pa
 
 from enum import IntEnum
 
+import numpy as np
+
 from stepgrad.autograd.compiler.codegen.ir import POINTER, Index, Kernel, Register, kernel
 from stepgrad.autograd.compiler.codegen.kernels import lane_sums, transpose, tree_sum
-from stepgrad.autograd.compiler.codegen.machine import Tape
+from stepgrad.autograd.compiler.codegen.machine import Tape, aligned_zeros
+from stepgrad.autograd.compiler.tracing.program import Array
 
 
 class Field(IntEnum):
@@ -25,10 +28,15 @@ class Field(IntEnum):
     SHARE = 8  # a double: 1 / the rows in this step
     COUNT = 9  # a double: the optimiser's count of steps
     LOSS = 10  # a double: this step's loss so far
+    BLOCK = 11  # address of the current block of rows, if they are laid out ahead
+
+
+IN_PLACE = -1  # for the place of a layer's inputs: they are the first columns of BLOCK
 
 
 def read(code: Kernel, field: Field) -> Register:
-    return (code.values + field.value).load(element=POINTER if field <= Field.RESULTS else "i64")
+    address = field <= Field.RESULTS or field is Field.BLOCK
+    return (code.values + field.value).load(element=POINTER if address else "i64")
 
 
 def write(code: Kernel, field: Field, value: Register) -> None:
@@ -124,11 +132,47 @@ def load_rows(columns: int, lanes: int, width: int, training: bool, stride: int)
                 ]
             for k, part in enumerate(parts):
                 (target + (column + k) * lanes + start).store(part)
-        left = code.pack([(end - first).convert("sitofp", "double")]).shuffle([0] * size)
+    _weigh_lanes(weight, lanes, width, training)
+    return code
+
+
+def laid_out(rows: Array, batch_size: int, lanes: int) -> Array:
+    """What `load_rows` would make of each block of each batch, if the rows keep their order."""
+    starts = np.arange(0, len(rows), batch_size)[:, None]
+    within = np.minimum(np.arange(-(-batch_size // lanes) * lanes), batch_size - 1)
+    numbers = np.minimum(starts + within, len(rows) - 1).reshape(len(starts), -1, lanes)
+    turned = rows[numbers].swapaxes(2, 3)
+    blocks = aligned_zeros(turned.size).reshape(turned.shape)
+    blocks[...] = turned
+    return blocks
+
+
+@kernel
+def load_block(columns: int, in_place: int, lanes: int, width: int) -> Kernel:
+    """`load_rows` for rows that are `laid_out`. The first `in_place` columns are not copied."""
+    code = Kernel()
+    target, weight = code.values + code.operand(), code.values + code.operand()
+    block = read(code, Field.ROWS) + read(code, Field.CURSOR) * columns
+    write(code, Field.BLOCK, block)
+    source, target = block + in_place * lanes, target + in_place * lanes
+    for at, size in code.tiles((columns - in_place) * lanes, 2 * width):
+        (target + at).store((source + at).load(size))
+    _weigh_lanes(weight, lanes, width, training=True)
+    return code
+
+
+def _weigh_lanes(weight: Register, lanes: int, width: int, training: bool) -> None:
+    code = weight.code
+    rows = read(code, Field.END) - read(code, Field.CURSOR)
+    for start, size in code.tiles(lanes, width):
+        left = code.pack([(rows - start).convert("sitofp", "double")]).shuffle([0] * size)
         real = code.pack([code.literal(lane) for lane in range(size)]) < left
         share = (code.values + Field.SHARE.value).splat(size) if training else left.like(1.0)
         (weight + start).store(real.select(share, 0.0))
-    return code
+
+
+def layer_inputs(code: Kernel, place: Register) -> Register:
+    return place.compare("eq", IN_PLACE).select(read(code, Field.BLOCK), code.values + place)
 
 
 @kernel

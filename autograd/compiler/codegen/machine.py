@@ -18,10 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepgrad.autograd.compiler.codegen.callback import holding_ctrl_c
-from stepgrad.autograd.compiler.codegen.ir import (
-    SIGNATURE,
-)
+from stepgrad.autograd.compiler.codegen.ir import SIGNATURE
 
+LINE = 8  # doubles in a cache line
 _FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
 
@@ -30,6 +29,12 @@ def vector_width() -> int:
     """How many doubles one of the host's vector registers holds."""
     features = llvm.get_host_cpu_features()
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+
+
+def aligned_zeros(size: int) -> NDArray[np.float64]:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    block = np.zeros(size + LINE)
+    return block[-block.ctypes.data // 8 % LINE :][:size]
 
 
 _STOP = SIGNATURE + " {\nret i32 0\n}"

@@ -27,10 +27,11 @@ class Backward:
         output = forward.outputs[0]
         first = self._first_to_reach([output])
         self._calls.add(kernels.seed(self.lanes, first), output, layout.weight)
-        self._activated: LayerCall | None = None  # its activation is behind us already
+        self._taken_on: object = None  # the note whose activation a layer has been through already
         for earlier, note in reversed([*pairwise([None, *forward.notes])]):
             if isinstance(note, Edges):
-                self._edges(note)
+                if note is not self._taken_on:
+                    self._edges(note)
             elif isinstance(note, LayerCall):
                 self._layer(note, earlier)
             elif note is not None:
@@ -81,28 +82,47 @@ class Backward:
 
     def _layer(self, call: LayerCall, earlier: object) -> None:
         shape, lanes = call.shape, self.lanes
-        sums = list(range(call.z, call.z + shape.nout * lanes, lanes))
+        sums = self._nodes(call.z, shape.nout)
         if self._reached.isdisjoint(sums):
             return
         self._flush()
         self._need(sums)
-        places = call.weights, call.x, call.z
-        if call.activation and call is not self._activated:
+        if call.activation and call is not self._taken_on:
             kernel = dense.through_activation(call.activation, shape.nout * lanes, self.width)
             self._calls.add(kernel, call.z)
-        if call.to_inputs:
-            activation = None
-            if isinstance(earlier, LayerCall) and (earlier.z, earlier.shape.nout) == (
-                call.x,
-                shape.nin,
-            ):
-                activation, self._activated = earlier.activation, earlier
-            overwrite = self._first_to_reach([*range(call.x, call.x + shape.nin * lanes, lanes)])
-            self._calls.add(dense.to_inputs(shape, overwrite, activation), *places)
         if call.to_weights:
             count = (shape.nin + shape.bias) * shape.nout
             overwrite = self._first_to_reach([*range(call.weights, call.weights + count)])
-            self._calls.add(dense.to_weights(shape, overwrite), *places)
+            self._calls.add(dense.to_weights(shape, overwrite), call.weights, call.x, call.z)
+        if call.to_inputs:  # last, so that its results are still in the cache for the layer before
+            self._to_inputs(call, earlier)
+
+    def _to_inputs(self, call: LayerCall, earlier: object) -> None:
+        """Where it can, the same kernel goes on through the step that made the layer's inputs."""
+        targets = inputs = self._nodes(call.x, call.shape.nin)
+        activation, chain = None, list[int]()
+        if isinstance(earlier, LayerCall):
+            if self._nodes(earlier.z, earlier.shape.nout) == inputs:
+                activation, self._taken_on = earlier.activation, earlier
+        elif isinstance(earlier, Edges) and self._side_by_side(earlier, inputs):
+            source, _, local = earlier.places[0]
+            targets, chain = self._nodes(source, len(inputs)), [source, local]
+            self._taken_on = earlier
+        kernel = dense.to_inputs(call.shape, self._first_to_reach(targets), activation, bool(chain))
+        self._calls.add(kernel, call.weights, call.x, call.z, *chain)
+
+    def _side_by_side(self, note: Edges, nodes: list[int]) -> bool:
+        """Whether the edges are one for each of `nodes`, which nothing else has given a gradient,
+        with their inputs and their local derivatives in a row as well."""
+        plain = note.complete and note.places and note.run == 1 and not note.switches
+        if not plain or not self._reached.isdisjoint(nodes):
+            return False
+        source, _, local = note.places[0]
+        rows = self._nodes(source, len(nodes)), nodes, self._nodes(local, len(nodes))
+        return note.places == list(zip(*rows, strict=True))
+
+    def _nodes(self, first: int, count: int) -> list[int]:
+        return list(range(first, first + count * self.lanes, self.lanes))
 
     def _pick(self, call: PickCall) -> None:
         result, _, _, *options = call.operands

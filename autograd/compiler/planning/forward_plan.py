@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from stepgrad.autograd import table
-from stepgrad.autograd.compiler.codegen import dense, kernels
+from stepgrad.autograd.compiler.codegen import dense, kernels, loops
 from stepgrad.autograd.compiler.codegen.lowering import Formula, rule_formula
 from stepgrad.autograd.compiler.codegen.machine import Tape
 from stepgrad.autograd.compiler.planning.fold import fold_sums
@@ -23,6 +23,7 @@ class Edges(NamedTuple):
     places: list[tuple[int, int, int]]
     switches: bool = False
     run: int = 1  # each entry stands for this many edges between neighbouring nodes
+    complete: bool = False  # these nodes have no other edges
 
 
 class LayerCall(NamedTuple):
@@ -40,8 +41,13 @@ class PickCall(NamedTuple):
     lookup: Lookup | None
 
 
-def plan(parts: Sequence[tuple[Program, Iterable[int], int]], width: int) -> list["Forward"]:
-    """Plan each (program, varying leaves, lanes). They share a memory, and its captured numbers."""
+def plan(
+    parts: Sequence[tuple[Program, Iterable[int], int]], width: int, laid_out: bool = False
+) -> list["Forward"]:
+    """Plan each (program, varying leaves, lanes). They share a memory, and its captured numbers.
+
+    If the rows are `laid_out` ahead, a first layer may read them where they lie.
+    """
     matrices: dict[tuple[Value, ...], None] = {}
     folded = [(fold_sums(program), set(varying), lanes) for program, varying, lanes in parts]
     layers = [find_layers(program, matrices) for program, _, _ in folded]
@@ -50,21 +56,35 @@ def plan(parts: Sequence[tuple[Program, Iterable[int], int]], width: int) -> lis
         order += [value for at, value in program.captured.items() if at in varying]
     memory = Memory(chain(order, *[program.captured.values() for program, _, _ in folded]))
     return [
-        Forward(Layout(program, lanes, memory), varying, own, width)
+        Forward(Layout(program, lanes, memory), varying, own, width, laid_out)
         for (program, varying, lanes), own in zip(folded, layers, strict=True)
     ]
+
+
+def _only_for_a_layer(program: Program, layers: list[Layer]) -> tuple[int, ...]:
+    """The first arguments, if a layer reads them in order and nothing else reads them."""
+    for layer in layers:
+        if layer.inputs == tuple(program.arguments[: len(layer.inputs)]):
+            uses = program.uses()
+            return (
+                layer.inputs if all(uses[at] == len(layer.members) for at in layer.inputs) else ()
+            )
+    return ()
 
 
 class Forward:
     """`varying` are the leaves that want a gradient; local derivatives are kept on their paths."""
 
-    def __init__(self, layout: Layout, varying: set[int], layers: list[Layer], width: int) -> None:
+    def __init__(
+        self, layout: Layout, varying: set[int], layers: list[Layer], width: int, laid_out: bool
+    ) -> None:
         program = self.program = layout.program
         self.layout, self.lanes, self.width, self.varying = layout, layout.lanes, width, varying
         self.notes: list[Edges | LayerCall | PickCall] = []
         self._formulas: dict[tuple[Operation, bool], Formula] = {}
         self._learning = {value for at, value in program.captured.items() if at in varying}
         self._calls = Tape()
+        self.in_place = _only_for_a_layer(program, layers) if laid_out else ()
         for kind, members in groups(program, layers):
             if isinstance(kind, Layer):
                 self._layer(kind)
@@ -89,7 +109,9 @@ class Forward:
         layout, lanes = self.layout, self.lanes
         places = [layout.of(at) for at in layer.inputs]
         x, to_inputs = places[0], not self.varying.isdisjoint(layer.inputs)
-        if places != list(range(x, x + lanes * len(places), lanes)):
+        if layer.inputs == self.in_place:
+            x = loops.IN_PLACE
+        elif places != list(range(x, x + lanes * len(places), lanes)):
             one, x = layout.constant(1.0), layout.memory.reserve(lanes * len(places))
             copy = rule_formula(DETACH, 1, partials=False, guarded=False, exponent=None)
             kernel = kernels.apply_rule(copy, (0,), False, lanes, self.width, 1)
@@ -221,5 +243,5 @@ class Forward:
                 known[at] = [layout.constant(entry.constants[at], lanes)] * count
             edges = zip(columns[k][::run], places[k], results, known[at], strict=False)
             kept = [edge[1:] for edge in edges if edge[0] in varying]
-            self.notes.append(Edges(kept, rule.switches, run))
+            self.notes.append(Edges(kept, rule.switches, run, len(partials) == 1))
             varying.update([m for m, x in zip(members, columns[k], strict=True) if x in varying])

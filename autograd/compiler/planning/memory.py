@@ -7,12 +7,12 @@ from math import copysign
 import numpy as np
 from numpy.typing import NDArray
 
+from stepgrad.autograd.compiler.codegen.machine import LINE, aligned_zeros
 from stepgrad.autograd.compiler.tracing.program import Lookup, Program
 from stepgrad.autograd.machinery.base import numbers_of
 from stepgrad.autograd.value import Value
 
 HEADER = 16  # doubles at the start, for the state of the loops in `loops.py`
-LINE = 8  # doubles in a cache line
 LARGEST = 2**28  # doubles; offsets must fit the tape's 32-bit words
 
 
@@ -55,8 +55,7 @@ class Memory:
         """(values, grads), with the constants filled in. The second is a view of the first."""
         if self.size > LARGEST:
             raise MemoryError(f"this graph needs {self.size:,} numbers; the limit is {LARGEST:,}")
-        block = np.zeros(2 * self.gap + LINE)
-        values = block[-block.ctypes.data // 8 % LINE :]
+        values = aligned_zeros(2 * self.gap)
         for start, lanes, number in self._kept:
             values[start : start + lanes] = number
         return values, values[self.gap :]

@@ -90,6 +90,41 @@ def test_options(options, machine_code_only):
     assert_engines_agree(nn.MLP(2, [5, 6, 1], seed=0), **options)
 
 
+class AroundALayer(nn.Module):
+    """`between` joins two layers, and `around` may use what went into either of them."""
+
+    def __init__(self, between, around):
+        self.first, self.second = nn.Layer(2, 4, None, seed=0), nn.Layer(4, 2, None, seed=1)
+        self.between, self.around = between, around
+
+    def forward(self, x):
+        sums = self.first(x)
+        hidden = [self.between(z) for z in sums]
+        return self.second(hidden)[0] + self.around(x, sums, hidden)
+
+
+@pytest.mark.parametrize("batch_size", [1, 5, None], ids=str)
+@pytest.mark.parametrize(
+    ("between", "around"),
+    [
+        (Value.tanh, lambda x, sums, hidden: 0),
+        (Value.tanh, lambda x, sums, hidden: x[1]),
+        (Value.tanh, lambda x, sums, hidden: sums[2] * sums[0]),
+        (Value.sigmoid, lambda x, sums, hidden: hidden[1] ** 2),
+        (lambda z: z * z.sin(), lambda x, sums, hidden: 0),
+    ],
+    ids=["plain", "input", "sums", "results", "two edges"],
+)
+def test_rows_in_order_and_paths_that_skip_a_layer(between, around, batch_size, machine_code_only):
+    assert_engines_agree(AroundALayer(between, around), batch_size=batch_size, shuffle=False)
+
+
+def test_batches_in_order_that_take_several_blocks_and_end_short(machine_code_only):
+    data = {"X": DRAW.normal(size=(311, 2)), "y": DRAW.normal(size=311)}
+    model = nn.MLP(2, [3, 1], "tanh", seed=0)
+    assert_engines_agree(model, **data, batch_size=131, shuffle=False)
+
+
 def assert_tangle_trains_alike(seed, batch_size):
     rows = np.random.default_rng(seed).normal(size=(7, 8))
     options = {"batch_size": batch_size, "optimizer": nn.SGD, "clip_norm": 1, "epochs": 2}
