@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from stepgrad.autograd.compiler.codegen.ir import Index, Kernel, Register, Variable, kernel
-from stepgrad.autograd.compiler.codegen.kernels import lane_sums, tree_sum
+from stepgrad.autograd.compiler.codegen.kernels import lane_sums, transpose, tree_sum
 from stepgrad.autograd.compiler.codegen.loops import layer_inputs
 from stepgrad.autograd.compiler.codegen.lowering import Formula
 
@@ -129,6 +129,8 @@ def to_weights(shape: Shape, overwrite: bool) -> Kernel:
         _product(x, dz, (nin, 1, nout), width, None, finish)
     elif nout == 1:
         _inner_products(dz, x, (1, lanes, nin), width, finish)
+    elif _pays_to_turn(shape):
+        _turned_product(x, dz, (nin, lanes, nout), width, finish)
     else:
         _inner_products(x, dz, (nin, lanes, nout), width, finish)
     for column, size in code.tiles(nout, width) if bias else ():
@@ -139,6 +141,12 @@ def to_weights(shape: Shape, overwrite: bool) -> Kernel:
             parts = [[(row + at).load(width) for at in range(0, lanes, width)] for row in rows]
             finish(nin, column, lane_sums([*map(tree_sum, parts)]))
     return code
+
+
+def _pays_to_turn(shape: Shape) -> bool:
+    """In multiply-adds, transposing a vector costs about six, and adding one across about one."""
+    padded = -(-shape.nout // shape.width) * shape.width
+    return padded * (1 + 6 / shape.nin) < shape.nout * (1 + shape.width / shape.lanes)
 
 
 Finish = Callable[[Index, Index, Register], None]
@@ -201,6 +209,27 @@ def _inner_products(
                         line[j].set(vector.times_plus(other, line[j].get()))
             for i, line in enumerate(sums):
                 finish(row + i, column, lane_sums([total.get() for total in line]))
+
+
+def _turned_product(
+    a: Matrix, b: Matrix, sizes: tuple[int, int, int], width: int, finish: Finish
+) -> None:
+    """a @ b.T, where a strip of `b` is transposed first, which spares the adding across."""
+    code, (rows, depth, columns) = a.start.code, sizes
+    strip = width * _even_tile(-(-columns // width), 3)
+    turned = Matrix(code.scratch(depth * strip), strip)
+    for column, span in code.tiles(columns, strip):
+        for start, _ in code.tiles(depth, width):
+            source, target = b.moved(column, start), turned.moved(start)
+            for at in range(0, span, width):
+                square = [source.at(min(at + k, span - 1)).load(width) for k in range(width)]
+                for k, vector in enumerate(transpose(square)):
+                    target.at(k, at).store(vector)
+
+        def finish_here(row: Index, at: Index, total: Register, first: Index = column) -> None:
+            finish(row, first + at, total)
+
+        _product(a, turned, (rows, depth, span), width, None, finish_here)
 
 
 def _even_tile(total: int, most: int) -> int:

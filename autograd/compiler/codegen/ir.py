@@ -162,6 +162,11 @@ class Code:
         self.cells.append(f"{cell.name} = alloca {kind}")
         return cell
 
+    def scratch(self, doubles: int) -> Register:
+        room = Register(self, "%" + self.fresh(), POINTER)
+        self.cells.append(f"{room.name} = alloca double, i64 {doubles}, align 64")
+        return room
+
     def literal(self, number: float, element: str = "double", width: int = 0) -> Register:
         text = "0x" + struct.pack(">d", number).hex() if element == "double" else str(int(number))
         lanes = ", ".join([f"{element} {text}"] * width)

@@ -152,6 +152,13 @@ def test_other_vector_widths(width, batch_size, monkeypatch, machine_code_only):
     assert_engines_agree(model, y=CLASSES, **options)
 
 
+@pytest.mark.parametrize("width", [2, 4, 8])
+def test_wide_layers_on_few_rows(width, monkeypatch, machine_code_only):
+    monkeypatch.setattr(descent, "vector_width", lambda: width)
+    data = {"X": DRAW.normal(size=(11, 40)), "y": Y[:11]}
+    assert_engines_agree(nn.MLP(40, [29, 1], seed=0), **data, batch_size=8, epochs=1)
+
+
 @pytest.mark.parametrize("batchnorm", [False, True])
 def test_dropout_draws_the_same_numbers(batchnorm, machine_code_only):
     dropout, middle = nn.Dropout(0.3), [nn.BatchNorm(4)] * batchnorm
