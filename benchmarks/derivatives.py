@@ -3,6 +3,7 @@
 import random
 import timeit
 from functools import partial
+from itertools import pairwise
 
 import torch
 
@@ -20,6 +21,16 @@ def recurrence(x):
     for a in x[1:]:
         state = (state * a + 0.5).tanh() + (a.exp() + state * state).log()
     return state
+
+
+def log_sum_exp(x):
+    """Few operations for its many second derivatives."""
+    return sum(a.exp() for a in x).log()
+
+
+def waves(x):
+    """Most of its operations are curved."""
+    return sum((a - 0.3) ** 4 + (a * b).sin() / (2 + b * b) for a, b in pairwise(x))
 
 
 def seconds(run):
@@ -66,7 +77,7 @@ def main():
     torch.set_num_threads(1)
     print("| function | inputs | task | stepgrad | in gradients | PyTorch's best | speed-up |")
     print("|---|---|---|---|---|---|---|")
-    for f in (rosenbrock, recurrence):
+    for f in (rosenbrock, recurrence, log_sum_exp, waves):
         for n in (2, 20, 200):
             rng = random.Random(n)
             x, v = ([rng.uniform(-1, 1) for _ in range(n)] for _ in "xv")

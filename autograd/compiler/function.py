@@ -17,9 +17,9 @@ from stepgrad.autograd.compiler.tracing.subscripts import Token, following_subsc
 from stepgrad.autograd.compiler.tracing.trace import (
     NumberNeeded,
     TraceError,
-    collector_paused,
     trace,
 )
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.machinery.errors import finite_float, is_number
 from stepgrad.autograd.machinery.modes import RECORD, current_mode
 from stepgrad.autograd.value import Value
@@ -73,7 +73,7 @@ class Compiled:
         leaves = tuple([at for at, value in program.captured.items() if value.role != "constant"])
         key = ("backward", leaves)  # a Value may have been frozen since the last call
         if key not in found.evaluators:
-            with collector_paused():
+            with collecting_seldom():
                 found.evaluators[key] = Evaluator(found.original, False, leaves=leaves)
         return found.evaluators[key].backward(program.with_noise(x[None])[0])
 
@@ -109,12 +109,12 @@ class Compiled:
         found = self._current_trace(x)
         if (gradient, rows) not in found.evaluators:
             lanes = block_size(found.original.program, rows, vector_width()) if rows > 1 else 0
-            with collector_paused():
+            with collecting_seldom():
                 found.evaluators[gradient, rows] = Evaluator(found.original, gradient, lanes)
         return found.evaluators[gradient, rows]
 
     def _trace(self, rows: Array) -> _Trace:
-        with _tracing, collector_paused():
+        with _tracing, collecting_seldom():
             watch = Watch(self.function)
             original = None
             with suppress(NumberNeeded):  # perhaps an argument is the index of a list

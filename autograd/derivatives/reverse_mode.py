@@ -11,8 +11,8 @@ from stepgrad.autograd import more_rules
 from stepgrad.autograd.backward import gradients, topological_order
 from stepgrad.autograd.derivatives.as_graphs import gradient_graphs
 from stepgrad.autograd.derivatives.pull_back import Terms, pull_back
-from stepgrad.autograd.derivatives.second_order import second_derivatives
 from stepgrad.autograd.machinery.base import number_of
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.machinery.errors import MATH_ERRORS, is_number, undefined_gradient
 from stepgrad.autograd.machinery.modes import RECORD, NoGrad, current_mode, using
 from stepgrad.autograd.value import Value, as_values
@@ -68,8 +68,11 @@ def jacobian(f: Function, x: Point, create_graph: bool = False) -> list[Any]:
     return list(rows[0]) if single else rows
 
 
+@collecting_seldom()
 def hessian(f: Function, x: Point, create_graph: bool = False) -> list[list[Any]]:
     """The second derivatives of a function with one output: the Jacobian of its gradient."""
+    from stepgrad.autograd.derivatives.second_order import second_derivatives  # loads NumPy
+
     x = list(x)
     as_graph = gives_values(x, create_graph)
     with using(RECORD):

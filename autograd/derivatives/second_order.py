@@ -1,80 +1,115 @@
-"""A Hessian in one backward pass, with no graph of the gradient (known as edge pushing).
+"""A Hessian with no graph of the gradient: forward mode, applied to the backward pass.
 
-To second order, nudges du and dv of the nodes change the output by a sum of terms c·du·dv. Going
-backwards, each node adds the terms of its own curvature, and then its dv is replaced by the sum of
-local derivative × d input. At the end only the inputs are left, and the c's are the Hessian.
+The backward pass adds `upstream * local` to an input's gradient. By the product rule, that moves
+by `local * d upstream + upstream * d local`. Each d here is a vector with an entry for each of the
+function's inputs, so at those inputs the d of the gradient is a row of the Hessian.
 """
 
-from collections import defaultdict
+from collections.abc import Sequence
 from math import isfinite
 from operator import attrgetter
+from typing import Any
 
+import numpy as np
+
+from stepgrad.autograd import table
 from stepgrad.autograd.backward import chain_rule, topological_order
 from stepgrad.autograd.derivatives.as_graphs import Tidy, edges_to, partials_as_values
 from stepgrad.autograd.machinery.errors import MATH_ERRORS
 from stepgrad.autograd.machinery.modes import using
 from stepgrad.autograd.value import Value
 
+NUMBERS_AT_ONCE = 1 << 23  # a large graph takes its columns in several turns, to bound the memory
+_LINEAR = {table.add, table.sub, table.neg, table.total}
+
+Weighted = list[tuple[Value, float]]
+Scaled = tuple[Any, float]  # a vector and a factor, so that a chain of one-input steps copies none
+
+
+def second_derivatives(output: Value, inputs: list[Value]) -> list[list[float]] | None:
+    """None if some number is not finite."""
+    positions = edges_to(inputs, topological_order(output))
+    try:
+        edges, curvature, grads = _backward_pass(output, positions, {*inputs, *positions})
+    except MATH_ERRORS:
+        return None
+    count, at_once = len(inputs), max(64, NUMBERS_AT_ONCE // (len(edges) + len(inputs) + 1))
+    rows = np.zeros((count, count))
+    with np.errstate(all="ignore"):
+        for start in range(0, count, at_once):
+            directions = np.eye(count, min(at_once, count - start), -start)
+            moves = _gradients_moved(edges, curvature, dict(zip(inputs, directions, strict=True)))
+            for row, x in zip(rows[:, start : start + at_once], inputs, strict=True):
+                if x in moves:
+                    np.multiply(*_add(moves[x]), out=row)
+        if not isfinite(rows.sum() + sum(grads.values())):
+            return None
+    # Rounding must not make it unsymmetric, and adding 0.0 turns -0.0 into 0.0.
+    found: list[list[float]] = (np.maximum(rows, rows.T) + 0.0).tolist()
+    return found
+
 
 @using(Tidy())
-def second_derivatives(output: Value, inputs: list[Value]) -> list[list[float]] | None:
-    """None if some number is not finite, or a backward pass for each input would be less work."""
-    edges = edges_to(inputs, topological_order(output))
-    place = {node: k for k, node in enumerate([*inputs, *edges])}
-    # terms[v][u] is the c of du·dv, kept under the later of the two.
-    terms: list[dict[int, float]] = [defaultdict(float) for _ in place]
-    grads = {place[output]: 1.0} if output in place else {}
-    allowance = 2 * (len(inputs) + 4) * sum(map(len, edges.values()))
-
-    def add(u: int, v: int, c: float) -> None:
-        if u < v:
-            terms[v][u] += c
-        else:
-            terms[u][v] += c
-
-    for node, positions in reversed(edges.items()):
-        if (v := place[node]) not in grads:
+def _backward_pass(
+    output: Value, positions: dict[Value, list[int]], varying: set[Value]
+) -> tuple[dict[Value, Weighted], dict[Value, Weighted], dict[Value, float]]:
+    """Each node's edges, how `upstream * local` moves with other nodes at each, and gradients."""
+    edges, curvature, grads = {}, dict[Value, Weighted](), {output: 1.0}
+    for node, wanted in reversed(positions.items()):
+        sources, local_grads = node.inputs, node.local_grads
+        edges[node] = [(sources[i], local_grads[i]) for i in wanted]
+        if (upstream := grads.get(node)) is None:
             continue
-        upstream, local_grads = grads[v], node.local_grads
-        sources = [(place[node.inputs[i]], local_grads[i]) for i in positions]
-        try:
-            partials = partials_as_values(node, positions)
-        except MATH_ERRORS:
-            return None
-        for i, (source, local) in zip(positions, sources, strict=True):
+        for source, local in edges[node]:
             grads[source] = grads.get(source, 0.0) + upstream * local
-            if isinstance(partials[i], Value):
-                for u, slope in _slopes(partials[i], place, output.created):
-                    add(u, source, upstream * slope / 2)
-        own, terms[v] = terms[v], {}
-        square = own.pop(v, None)
-        allowance -= len(sources) * (len(own) + len(sources) * (square is not None))
-        if allowance < 0:
-            return None
-        for source, local in sources:
-            theirs = terms[source]
-            for u, c in own.items():
-                if u <= source:
-                    theirs[u] += c * local
-                else:
-                    terms[u][source] += c * local
-            for other, other_local in sources if square is not None else ():
-                add(source, other, (square or 0.0) * local * other_local)
-
-    rows = [[0.0] * len(inputs) for _ in inputs]
-    for v, row in enumerate(rows):
-        for u, c in terms[v].items():
-            row[u] = rows[u][v] = (2 * c if u == v else c) or 0.0  # never -0.0
-    return rows if isfinite(sum(map(sum, rows)) + sum(grads.values())) else None
+        if node.rule not in _LINEAR:
+            partials = partials_as_values(node, wanted)
+            for i in wanted:
+                if isinstance(partials[i], Value):
+                    slopes = _slopes(partials[i], varying, output.created)
+                    terms = [(other, upstream * slope) for other, slope in slopes]
+                    curvature.setdefault(sources[i], []).extend(terms)
+    return edges, curvature, grads
 
 
-def _slopes(partial: Value, place: dict[Value, int], newest: int) -> list[tuple[int, float]]:
+def _slopes(partial: Value, varying: set[Value], newest: int) -> Weighted:
     """How a local derivative moves with the nodes that its short formula is made of."""
-    if partial in place:
-        return [(place[partial], 1.0)]
+    if partial in varying:
+        return [(partial, 1.0)]
     formula = [partial] if partial.created > newest else []
     for node in formula:
-        new = [x for x in node.inputs if x.created > newest and x not in formula]
-        formula += dict.fromkeys(new)
+        for x in node.inputs:
+            if x.rule and x.created > newest and x not in formula:
+                formula.append(x)
     grads = chain_rule(sorted(formula, key=attrgetter("created"))) if formula else {}
-    return [(place[node], slope) for node, slope in grads.items() if node in place]
+    return [(node, slope) for node, slope in grads.items() if node in varying]
+
+
+def _gradients_moved(
+    edges: dict[Value, Weighted], curvature: dict[Value, Weighted], directions: dict[Value, Any]
+) -> dict[Value, list[Scaled]]:
+    """For each input, the terms of its gradient's d. `edges` run from the output backwards."""
+    tangents = {x: (direction, 1.0) for x, direction in directions.items()}
+
+    def along(weighted: Weighted) -> list[Scaled]:
+        return [((tangent := tangents[x])[0], tangent[1] * weight) for x, weight in weighted]
+
+    for node in reversed(edges):
+        tangents[node] = _add(along(edges[node]))
+    moves = {node: along(terms) for node, terms in curvature.items() if terms}
+    for node, sources in edges.items():
+        if node in moves:
+            vector, factor = _add(moves.pop(node))
+            for source, local in sources:
+                moves.setdefault(source, []).append((vector, factor * local))
+    return moves
+
+
+def _add(terms: Sequence[Scaled]) -> Scaled:
+    if len(terms) == 1:
+        return terms[0]
+    total = None
+    for vector, factor in terms:
+        part = vector if factor == 1 else vector * factor
+        total = part if total is None else total + part
+    return total, 1.0

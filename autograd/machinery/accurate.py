@@ -22,6 +22,18 @@ def quotient_partials(out: Number, a: Number, b: Number) -> tuple[Number, Number
 
 
 def power_partials(out: Number, x: Number, n: Number) -> tuple[Number, Number]:
+    if type(n) is float and n == 2:  # by far the commonest power, so it is spared the care below
+        by_base = 2.0 * x
+    else:
+        by_base = or_undefined(lambda: _power_by_base(out, x, n))
+    if type(x) is float:
+        return by_base, out * math.log(x) if x > 0 else 0.0 if x == 0 else math.nan
+    if type(n) is float:  # a Value to a plain power: spare it the log
+        return by_base, math.nan
+    return by_base, or_undefined(lambda: where(abs(x) > 0, lambda: out * RULES["log"](x), 0.0))
+
+
+def _power_by_base(out: Number, x: Number, n: Number) -> Number:
     def in_halves() -> Number:
         half = abs(x) ** (n / 2)
         return n * half / x * half * where(out < 0, -1.0, 1.0)
@@ -35,15 +47,7 @@ def power_partials(out: Number, x: Number, n: Number) -> tuple[Number, Number]:
         zero_to_zero = (abs(x) <= 0) & (abs(n) <= 0)
         return where(extreme, in_halves, lambda: where(zero_to_zero, 0.0, textbook))
 
-    def by_base() -> Number:
-        return where((n >= 1) & (n <= 1000), textbook, with_care)
-
-    def by_exponent() -> Number:
-        return where(abs(x) > 0, lambda: out * RULES["log"](x), 0.0)
-
-    if type(n) is float and type(x) is not float:  # a Value to a plain power: spare it the log
-        return or_undefined(by_base), math.nan
-    return or_undefined(by_base), or_undefined(by_exponent)
+    return where((n >= 1) & (n <= 1000), textbook, with_care)
 
 
 def logarithm_partials(base: float) -> Callable[[Number, Number], tuple[Number]]:

@@ -14,7 +14,8 @@ from stepgrad.autograd.compiler.evaluate import WORK_PER_CALL
 from stepgrad.autograd.compiler.tracing.effects import Watch
 from stepgrad.autograd.compiler.tracing.program import Array, Program, with_noise_by_kind
 from stepgrad.autograd.compiler.tracing.rehearsal import rehearsing
-from stepgrad.autograd.compiler.tracing.trace import TraceError, collector_paused
+from stepgrad.autograd.compiler.tracing.trace import TraceError
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.nn.module import in_mode
 from stepgrad.nn.optimizers import Optimizer
 from stepgrad.nn.regularizers import clamp, clip_factor, clip_grad_value
@@ -44,7 +45,7 @@ class CompiledEngine(EagerEngine):
         self.starts = np.arange(0, count, size)
         self.sizes = np.minimum(size, count - self.starts)
         self.active: Descent | None = None  # the one whose memory is ahead of the Values
-        with collector_paused():
+        with collecting_seldom():
             # Coupled samples are traced a batch at a time, so a short last batch needs its own.
             self.descents = {
                 together: self._compile(together)

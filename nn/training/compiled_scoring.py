@@ -9,7 +9,8 @@ from stepgrad.autograd.compiler.codegen.machine import vector_width
 from stepgrad.autograd.compiler.descent import Descent
 from stepgrad.autograd.compiler.evaluate import Evaluator, block_size
 from stepgrad.autograd.compiler.tracing.program import Array, with_noise_by_kind
-from stepgrad.autograd.compiler.tracing.trace import TraceError, collector_paused
+from stepgrad.autograd.compiler.tracing.trace import TraceError
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.value import Value
 from stepgrad.nn.module import Module
 from stepgrad.nn.samples import flatten, map_each
@@ -68,7 +69,7 @@ def compile_prediction(model: Module, inputs: Rows, most_traces: float) -> Calla
         shapes.append(np.array(outputs[0], dtype=object).shape)
         return flatten(outputs)
 
-    with collector_paused():
+    with collecting_seldom():
         scorer = Scorer(model, (inputs,), finish, most_traces)
     if len(set(shapes)) > 1:
         raise ValueError("predict gives one array, but the model's outputs differ in length")

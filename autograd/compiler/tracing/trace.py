@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from copy import copy
 from math import copysign, isfinite
 from typing import Any, NoReturn
@@ -311,19 +310,6 @@ class Tracer(Mode):
             self._numbers[key] = self._leaf()
             self.program.constants[self._numbers[key]] = number
         return self._numbers[key]
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Compiling makes many small objects and no cycles, which the collector would search again and
-    again."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def trace(

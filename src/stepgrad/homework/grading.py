@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.notation.numbers import printable, shorten
 from stepgrad.autograd.teaching.marking import Report
 from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
 from stepgrad.homework.assignment import FILE, Assignment, Student, open_assignment
-from stepgrad.homework.collecting import collecting_seldom
 from stepgrad.homework.graphs import rebuilt
 from stepgrad.homework.handed_in import HandIn, read_hand_ins
 from stepgrad.homework.reports import Grade, Grades, feedback_page, write_table

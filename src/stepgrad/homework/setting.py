@@ -14,13 +14,13 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
 
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.notation.numbers import format_number, printable
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.steps.step import Step
 from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
 from stepgrad.autograd.value import Value
 from stepgrad.homework.assignment import FILE, Assignment, Student, file_stem
-from stepgrad.homework.collecting import collecting_seldom
 from stepgrad.homework.graphs import Shape, described
 from stepgrad.homework.problem import Problem
 from stepgrad.homework.ranges import Choices

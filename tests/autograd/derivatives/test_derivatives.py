@@ -251,6 +251,14 @@ def test_a_hessian_runs_f_once_and_takes_few_local_derivatives():
     assert len(calls) == 2  # once on floats, once on Values
 
 
+def test_a_hessian_of_a_large_graph_is_taken_some_columns_at_a_time(monkeypatch):
+    monkeypatch.setattr("stepgrad.autograd.derivatives.second_order.NUMBERS_AT_ONCE", 1)
+    point = np.linspace(-1, 1, 150)
+    shares = np.exp(point) / np.exp(point).sum()
+    found = hessian(lambda x: sum(a.exp() for a in x).log(), point)
+    np.testing.assert_allclose(found, np.diag(shares) - np.outer(shares, shares), rtol=1e-12)
+
+
 def test_a_plain_grad_inside_a_derivative_is_differentiated_too():
     def f(x):
         return x * grad(x**2, [x])[0]  # 2 x**2
