@@ -70,6 +70,11 @@ def contents(holder: Any, name: str) -> Place:
     return Place(name, partial(kind, holder), restore, holder if type(holder) is kind else None)
 
 
+def order(holder: dict[Any, Any], name: str) -> Place:
+    """Dictionaries are equal whatever their order, but a loop sees it. `contents` puts it back."""
+    return Place(name, partial(list, holder), lambda _: None)
+
+
 def draws(generator: Any) -> Place:
     if hasattr(generator, "getstate"):
         return Place("", generator.getstate, generator.setstate)

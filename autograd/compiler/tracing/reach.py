@@ -272,6 +272,8 @@ class Reach:
         if isinstance(item, (*_MUTABLE, np.ndarray)):
             self.places.append(places.contents(item, name or f"a {kind.__name__}"))
             self.names_a_container |= name in self.names
+        if isinstance(item, dict):
+            self.places.append(places.order(item, name or "a dict"))
         if isinstance(item, np.ndarray):
             self._add(item.flat if item.dtype == object else (), name)
         elif isinstance(item, (*_MUTABLE, *_WRAPPERS)):

@@ -281,3 +281,11 @@ def test_the_program_can_be_printed():
         "v5 = tanh(v4)",
         "return v5",
     ]
+
+
+def test_a_dictionary_that_is_only_reordered_is_a_change():
+    weights = {"a": 1.0, "b": 10.0}
+    f = jit(lambda x: sum(w * a for w, a in zip(weights.values(), x, strict=True)))
+    assert f([1, 2]) == 21
+    weights["a"] = weights.pop("a")
+    assert f([1, 2]) == 12
