@@ -1,5 +1,6 @@
 """What `fit` refuses before any work is done."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from stepgrad.nn.samples import flatten
 from stepgrad.nn.training.eager import Task
 from stepgrad.nn.training.engine_choice import Tally
 from stepgrad.nn.training.predicting import in_fitted_order, predict_eagerly
-from stepgrad.nn.training.rows import Rows, as_examples, by_shape, is_ragged, stacked
+from stepgrad.nn.training.rows import Rows, as_examples, by_shape, is_ragged
 
 
 def check_loss_and_optimizer(model: Module, loss: object, optimizer: object) -> None:
@@ -91,15 +92,19 @@ def _try_rows(task: Task, inputs: Rows, targets: Rows) -> Tally:
 
 
 def _telling_rows(model: Module, inputs: Rows) -> list[int]:
-    """A row of each length, and those that would hold a wrong token if any does."""
+    """The rows that would have a wrong length or hold a wrong token, if any does."""
     ends, others = [0, len(inputs) - 1], set[int]()  # two, for a model that compares samples
     has_tokens = any(isinstance(module, Embedding) for module in model.modules())
-    for rows in by_shape(inputs):
-        others.add(rows[0])
+    by_step_shape = defaultdict(list)
+    for rows in sorted(by_shape(inputs), key=lambda rows: inputs[rows[0]].shape):
+        by_step_shape[inputs[rows[0]].shape[1:]].append(rows)
+    for alike in by_step_shape.values():
+        others.update([alike[0][0], alike[-1][0]])  # the shortest and the longest
         if has_tokens:
-            tokens = stacked(inputs, rows)
+            rows = np.concatenate(alike)
+            tokens = inputs[rows]
             if is_ragged(inputs):  # a model for any length treats the steps alike
-                tokens, rows = np.concatenate(tokens), rows.repeat(tokens.shape[1])
+                tokens, rows = np.concatenate(list(tokens)), rows.repeat([*map(len, tokens)])
             for measure in (tokens, -tokens, tokens % 1):  # too large, too small, not whole
                 others.update(rows[worst] for worst in np.ravel(measure.argmax(axis=0)))
     return ends + sorted(others.difference(ends))

@@ -13,12 +13,15 @@ _UNUSED = Instruction(None)
 
 def fold_sums(program: Program) -> Program:
     instructions = list(program.instructions)
+    sums = {at for at, instruction in enumerate(instructions) if instruction.rule is table.add}
+    if not any(instructions[at].inputs[0] in sums for at in sums):
+        return program
     uses = program.uses()
 
     def only_a_step(at: int, rule: object) -> bool:
         return instructions[at].rule is rule and uses[at] == 1 and instructions[at].guard is None
 
-    for last in reversed(range(len(instructions))):
+    for last in sorted(sums, reverse=True):
         if instructions[last].rule is not table.add or instructions[last].guard is not None:
             continue
         links, terms = [last], []

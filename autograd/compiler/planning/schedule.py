@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from stepgrad.autograd import table
@@ -34,7 +35,7 @@ class Operation(NamedTuple):
 
 def find_layers(program: Program, matrices: dict[tuple[Value, ...], None]) -> list[Layer]:
     """`matrices` are those that have a place in memory so far; new ones are added."""
-    captured = program.captured.keys()
+    all_captured = cache(set(program.captured).issuperset)  # a recurrent layer comes up often
     rows: dict[tuple[tuple[int, ...], bool], dict[int, tuple[int, ...]]] = defaultdict(dict)
     relu_of = {}
     for at, (rule, inputs, guard) in enumerate(program.instructions):
@@ -43,22 +44,27 @@ def find_layers(program: Program, matrices: dict[tuple[Value, ...], None]) -> li
         elif rule is table.dot and (n := len(inputs) // 2):
             bias = inputs[2 * n :]
             for weights, x in (inputs[:n], inputs[n : 2 * n]), (inputs[n : 2 * n], inputs[:n]):
-                if captured >= {*weights, *bias}:
+                if all_captured(weights + bias):
                     rows[x, bool(bias)][at] = weights + bias
                     break
     # A weight has one place in memory, so it can be in one matrix only, used any number of times.
-    uses = program.uses() if rows else Counter()
+    uses = program.uses() if rows and relu_of else Counter()
     layers, placed = [], {weight for matrix in matrices for weight in matrix}
-    for (x, has_bias), members in rows.items():
-        weights = tuple([w for column in zip(*members.values(), strict=True) for w in column])
+
+    @cache
+    def as_matrix(*neurons: tuple[int, ...]) -> tuple[int, ...] | None:
+        weights = tuple([w for column in zip(*neurons, strict=True) for w in column])
         matrix = tuple(map(program.captured.__getitem__, weights))
         if matrix not in matrices and len(set(matrix) - placed) == len(matrix):
             matrices[matrix] = None
             placed.update(matrix)
-        if matrix in matrices:
+        return weights if matrix in matrices else None
+
+    for (x, has_bias), members in rows.items():
+        if placed_weights := as_matrix(*members.values()):
             rectified = all(at in relu_of and uses[at] == 1 for at in members)
             results = map(relu_of.__getitem__, members) if rectified else members
-            layers.append(Layer(x, has_bias, weights, tuple(results), rectified))
+            layers.append(Layer(x, has_bias, placed_weights, tuple(results), rectified))
     return layers
 
 

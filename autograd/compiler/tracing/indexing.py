@@ -50,7 +50,6 @@ def trace_rows(
 ) -> tuple[Program, Array]:
     """The program, and the rows with any columns that it needs added."""
     first = _RowTracer(function, rows[0], lookups)
-    shape, operands = _outline(first.program)
     if not first.columns_read:
         return first.program, rows
     if not most_traces:
@@ -59,6 +58,7 @@ def trace_rows(
     _, examples, combination = np.unique(indices, axis=0, return_index=True, return_inverse=True)
     if len(examples) > min(most_traces, MOST_WORK / first.program.size):
         raise TraceError(f"it indexes lists in {len(examples):,} different ways; use pick()")
+    shape, operands = _outline(first.program)
     differences: dict[int, dict[int, Name]] = defaultdict(dict)
     for number, example in enumerate(examples):
         other = _RowTracer(function, rows[example], lookups)

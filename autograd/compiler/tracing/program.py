@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,8 +67,8 @@ class Program:
 
     def uses(self) -> Counter[int]:
         """How many times each instruction's result is read."""
-        reads = [source for instruction in self.instructions for source in instruction.inputs]
-        return Counter([*reads, *self.outputs, *self.writes.values()])
+        reads = [instruction.inputs for instruction in self.instructions]
+        return Counter(chain(*reads, self.outputs, self.writes.values()))
 
     def capture(self, values: Iterable[Value]) -> None:
         """Give these Values a leaf each, even if nothing reads them."""

@@ -184,6 +184,18 @@ class Tracer(Mode):
         self.program.captured[at] = value
         return at
 
+    def _positions_of(self, values: Sequence[Any]) -> tuple[int, ...]:
+        """`position` of each. Neurons have many inputs, so the usual kinds are spared a call."""
+        known = self._positions
+        return tuple(
+            [
+                x.at
+                if type(x) is Traced and x.guard is None and x.tracer is self
+                else (type(x) is Value and known.get(x)) or self.position(x)
+                for x in values
+            ]
+        )
+
     def branch(self, condition: Condition, compute: Callable[[], Any]) -> Any:
         self._guards.append(self._guards[-1] & condition if self._guards else condition)
         try:
@@ -207,7 +219,7 @@ class Tracer(Mode):
             self._lookups.add(rule)
             for option in rule.captured:
                 self.position(option)
-        instruction = Instruction(rule, tuple(map(self.position, inputs)), guard)
+        instruction = Instruction(rule, self._positions_of(inputs), guard)
         at = fresh = len(self.program.instructions)
         if self._known is not None:
             at = self._known.setdefault(instruction, fresh)
