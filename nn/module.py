@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABCMeta
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import SimpleNamespace
 from typing import Any, Self
 from weakref import WeakKeyDictionary, ref
 
@@ -22,6 +24,8 @@ Place = tuple[Any, Path, Any]  # a Value or Module, the path to what holds it, a
 _listers: WeakKeyDictionary[Value, dict[int, ref[Module]]] = WeakKeyDictionary()
 # The modes that `fit` or `predict` has set, by the Module's id. Other threads do not see them.
 _borrowed_modes: ContextVar[dict[int, bool] | None] = ContextVar("borrowed_modes", default=None)
+# Off for model files before version 3, which did not look into deques, dataclasses or namespaces.
+searching_records = ContextVar("searching_records", default=True)
 
 
 def parameter(number: float, label: str = "") -> Value:
@@ -49,8 +53,8 @@ class _NamesItsParts(ABCMeta):
 class Module(metaclass=_NamesItsParts):
     """Subclass it, keep Values and other Modules in attributes, and define `__call__`.
 
-    Lists, tuples, dictionaries and NumPy arrays of them are found too. A `Value(...)` is a
-    parameter; a `constant(...)` is saved with the model but not trained.
+    They are also found inside lists, tuples, deques, dictionaries, NumPy arrays, dataclasses and
+    SimpleNamespaces. A `Value(...)` is a parameter; a `constant(...)` is saved but not trained.
     """
 
     fitted_columns: tuple[Any, ...] = ()  # of the frame that it was fitted on
@@ -268,6 +272,18 @@ def _search(items: Iterable[Any], path: Path, found: list[Place], seen: set[int]
             _search(vars(item).items(), (*path, key), found, seen)
         elif type(item).__name__ == "ndarray" and item.dtype == object:
             _search([(key, item.tolist())], path, found, seen)
+        elif (inside := _fields(item)) and searching_records.get():
+            seen.add(id(item))
+            _search(inside, (*path, key), found, seen)
+
+
+def _fields(item: Any) -> list[tuple[Any, Any]]:
+    if isinstance(item, deque):
+        return list(enumerate(item))
+    if isinstance(item, SimpleNamespace):
+        return list(vars(item).items())
+    names = getattr(type(item), "__dataclass_fields__", ())
+    return [(name, getattr(item, name, None)) for name in names]
 
 
 def _is_stateful(path: Path, owners: dict[Path, Module]) -> bool:

@@ -2,14 +2,15 @@
 
 import json
 import os
+from contextvars import copy_context
 from typing import Any
 
 from stepgrad.autograd.value import Value
-from stepgrad.nn.module import Module, Numbered, dotted
+from stepgrad.nn.module import Module, Numbered, dotted, searching_records
 from stepgrad.nn.storage.architecture import build, describe
 from stepgrad.nn.storage.files import write_atomically
 
-FORMAT, VERSION = "stepgrad model", 2
+FORMAT, VERSION = "stepgrad model", 3
 MAX_BYTES = 200_000_000  # about three million parameters
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
@@ -42,13 +43,9 @@ def load(path: FilePath, model: Module | None = None) -> Module:
     document = _read(path)
     if model is not None:
         try:
-            model.load_state_dict(document["state"])
+            return copy_context().run(_fill, model, document)
         except ValueError as error:
             raise ValueError(f"{path} does not fit this model: {error}") from error
-        for name, leaf in model.named_leaves():
-            if name in document["frozen"] and leaf.role != "result":
-                leaf.role = "constant"
-        return model
     if document.get("architecture") is None:
         raise ValueError(
             f"{path} holds the numbers of a model with parts of its own; "
@@ -59,6 +56,15 @@ def load(path: FilePath, model: Module | None = None) -> Module:
     except _DAMAGE as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {reason}") from error
+
+
+def _fill(model: Module, document: dict[str, Any]) -> Module:
+    searching_records.set(document["version"] >= 3)
+    model.load_state_dict(document["state"])
+    for name, leaf in model.named_leaves():
+        if name in document["frozen"] and leaf.role != "result":
+            leaf.role = "constant"
+    return model
 
 
 def load_preprocessing(path: FilePath) -> Any:
@@ -157,7 +163,7 @@ def _read(path: FilePath) -> dict[str, Any]:
         )
     if version == 1:  # it did not record these
         document |= {"frozen": [], "names": {}}
-    if version not in (1, VERSION) or not isinstance(document.get("state"), dict):
+    if version not in range(1, VERSION + 1) or not isinstance(document.get("state"), dict):
         raise ValueError(f"{path} is damaged: it has no valid version or no state")
     frozen = document.get("frozen")
     if not isinstance(frozen, list) or not all(isinstance(name, str) for name in frozen):

@@ -1,6 +1,8 @@
 import copy
 import pickle
+from collections import deque
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -105,3 +107,34 @@ def test_a_computed_starting_value_is_a_parameter():
     assert model.named_parameters() == [("w", model.w)]
     (model.twice + model.linked).backward()
     assert (model.w.data, model.w.label, model.w.grad, outer.grad) == (1.5, "w", 2, 2)
+
+
+@dataclass(slots=True)
+class Record:
+    first: object
+
+
+@pytest.mark.parametrize("engine", ["eager", "compiled"])
+@pytest.mark.parametrize(
+    ("put", "get"),
+    [
+        (lambda x: deque([x]), lambda held: held[0]),
+        (lambda x: SimpleNamespace(first=x), lambda held: held.first),
+        (Record, lambda held: held.first),
+    ],
+)
+def test_parameters_in_other_holders_train(put, get, engine):
+    if engine == "compiled":
+        pytest.importorskip("llvmlite")
+
+    class Line(nn.Module):
+        def __init__(self):
+            self.slope, self.layer = put(Value(0.0)), put(nn.Neuron(1, None, seed=0))
+
+        def __call__(self, x):
+            return get(self.slope) * x[0] + get(self.layer)([0.0])
+
+    model = Line()
+    options = {"loss": nn.mse, "epochs": 60, "engine": engine}
+    nn.fit(model, [-1, 1], [1, 5], optimizer=nn.SGD(model.parameters(), 0.2), **options)
+    assert (get(model.slope).data, get(model.layer).b.data) == pytest.approx((2, 3))

@@ -142,7 +142,7 @@ BAD_FILES = {
     "foreign": (lambda: b'{"version": 1}', "not a stepgrad model"),
     "list": (lambda: b"[1]", "not a stepgrad model"),
     "nested": (lambda: b"[" * 100_000, "not a stepgrad model"),
-    "newer": (lambda: edited(version=3), "newer stepgrad"),
+    "newer": (lambda: edited(version=4), "newer stepgrad"),
     "no version": (lambda: edited(version="x"), "damaged"),
     "no state": (lambda: edited(state=[]), "damaged"),
     "unknown type": (lambda: edited(architecture={"type": "Function"}), "no layer type"),
@@ -229,3 +229,19 @@ def test_parameters_that_only_the_module_knows_of_are_saved(tmp_path):
 
     nn.save(Hidden(2.5), tmp_path / "model.json")
     assert nn.load(tmp_path / "model.json", Hidden(0)).box.w.data == 2.5
+
+
+class Tucked(nn.Module):
+    def __init__(self, number=0.0):
+        self.extra = SimpleNamespace(listed=Value(number + 1), unlisted=Value(number + 2))
+        self.w = Value(number)
+
+    def parameters(self):
+        return list(dict.fromkeys([*super().parameters(), self.extra.listed]))
+
+
+def test_a_version_2_file_fills_what_it_knew_of_and_a_new_one_fills_all(tmp_path):
+    old = nn.load(KEPT.with_name("namespace_v2.json"), Tucked())
+    assert old.state_dict() == {"w": 5, "extra.listed": 6, "extra.unlisted": 2}
+    nn.save(Tucked(5.0), tmp_path / "new.json")
+    assert nn.load(tmp_path / "new.json", Tucked()).state_dict() == Tucked(5.0).state_dict()
