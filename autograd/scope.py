@@ -11,7 +11,7 @@ class Scope:
     """Every node made inside `with Scope(name, kind):` has this object as its `.scope`.
 
     One object stands for one call, so a layer that sees two samples opens two scopes of one name.
-    Pictures know the kinds "layer" and "neuron".
+    Pictures know the kinds "layer", "neuron" and "gate".
     """
 
     __slots__ = ("kind", "name", "parent")

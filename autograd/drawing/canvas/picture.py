@@ -22,7 +22,7 @@ FORMATS = ("svg", "png", "pdf", "dot")
 class Picture:
     """Laid out once; `at(frame)` shows it at another moment with nothing moved.
 
-    detail  "op", "neuron" or "layer"
+    detail  "op", "named", "neuron" or "layer"
     notes   what was folded or left out, as printed under the picture
     refit   lays it out again for a width and a height, if it is a graph
     """
@@ -68,11 +68,6 @@ class Picture:
     @cached_property
     def smallest_text(self) -> float:
         return min(x.size for x in self.scene.flattened() if not isinstance(x, Shape))
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether a step is better put below it than beside it."""
-        return self.size[0] > 2.3 * self.size[1]
 
     @property
     def numbers(self) -> dict[str, float]:

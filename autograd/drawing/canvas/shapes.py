@@ -69,12 +69,12 @@ def head(tail: Point, tip: Point, colour: str, length: float = HEAD) -> Shape:
     return line([tip, (x + across, y + down), (x - across, y - down)], fill=colour, closed=True)
 
 
-def arrow(points: Sequence[Point], colour: str, width: float = 2, **paint: Any) -> list[Shape]:
+def arrow(points: Sequence[Point], colour: str, **paint: Any) -> list[Shape]:
     """The shaft and the head. The shaft stops short, or it would blunt the tip."""
-    length = HEAD + 1.5 * (width - 1)
+    length = HEAD + 1.5
     shaft = [*points[:-1], towards(points[-1], points[-2], length - 1)]
     tip = head(points[-2], points[-1], colour, length)
-    return [line(shaft, stroke=colour, width=width, **paint), tip]
+    return [line(shaft, stroke=colour, width=2, **paint), tip]
 
 
 def slot(number: Number, state: style.State, lit: bool) -> Shape:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 COUNTS_ROWS = "it seems to number the rows"
+MOST_LISTED = 12
 
 
 class TableError(ValueError):
@@ -21,10 +22,10 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
-def listed(texts: Iterable[str], limit: int = 12) -> str:
+def listed(texts: Iterable[str]) -> str:
     texts = list(texts)
-    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
-    return ", ".join(map(quoted, texts[:limit])) + more
+    more = f" and {len(texts) - MOST_LISTED} more" if len(texts) > MOST_LISTED else ""
+    return ", ".join(map(quoted, texts[:MOST_LISTED])) + more
 
 
 def counted(count: int, noun: str) -> str:
