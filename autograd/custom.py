@@ -13,6 +13,10 @@ from typing import Any
 from stepgrad.autograd.machinery.base import BUILT_IN, RULES, rule_named
 from stepgrad.autograd.machinery.comparisons import where
 from stepgrad.autograd.machinery.errors import finite_float, is_number
+from stepgrad.autograd.machinery.signatures import (
+    required_count,
+    takes_any_number,
+)
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
@@ -152,10 +156,9 @@ def _count_inputs(name: str, forward: Any, partials: Any) -> int | None:
     """The required parameters of `partials` after `out`; None if both take `*inputs`."""
     if not (callable(forward) and callable(partials)):
         raise TypeError(f"the forward and the partials of {name} must be functions")
-    required = _required(partials)
-    if required is None:
-        return _required(forward)
-    arity = required - 1
+    if takes_any_number(partials):
+        return None if takes_any_number(forward) else required_count(forward)
+    arity = required_count(partials) - 1
     if arity < 1:
         raise TypeError(f"the partials of {name} take the result, then each input: (out, x)")
     try:
@@ -165,19 +168,9 @@ def _count_inputs(name: str, forward: Any, partials: Any) -> int | None:
             f"the partials of {name} take out and {arity} input(s), but its forward does not "
             f"take {arity}"
         ) from None
-    except ValueError:  # some functions written in C, such as math.hypot, have no signature
+    except ValueError:  # it has no signature
         pass
     return arity
-
-
-def _required(function: Callable[..., Any]) -> int | None:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except ValueError:
-        return None
-    if any(p.kind is p.VAR_POSITIONAL for p in parameters):
-        return None
-    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
 
 
 def _checked_forward(name: str, forward: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -14,6 +13,9 @@ from numpy.typing import NDArray
 from stepgrad.autograd.checking.numerical import EPSILON, SAFETY, UNKNOWN, Estimate, Verdict
 from stepgrad.autograd.checking.precision import EPSILON_32
 from stepgrad.autograd.machinery.errors import MATH_ERRORS
+from stepgrad.autograd.machinery.signatures import (
+    required_count,
+)
 
 Array = NDArray[Any]
 Index = tuple[int, ...]
@@ -49,7 +51,7 @@ class Layer:
     def gradients(self, upstream: Array, changed: dict[int, Any] | None = None) -> list[Any]:
         """What backward returns, as a list. Forward runs first, as it may store what it needs."""
         found = self.call(self.forward)
-        if isinstance(found, tuple) and len(found) == 2 and _takes_two(self.backward):
+        if isinstance(found, tuple) and len(found) == 2 and required_count(self.backward) == 2:
             grads = self.backward(upstream.copy()[()], found[1])
         else:
             grads = self.replacing(changed or {}).call(self.backward, upstream[()])
@@ -62,11 +64,6 @@ class Layer:
             return self.replacing({position: moved[()]}).output().astype(float)
         except (*MATH_ERRORS, AssertionError):  # outside its domain
             return np.array(np.nan)
-
-
-def _takes_two(backward: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(backward).parameters.values()
-    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == 2
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +18,9 @@ from stepgrad.autograd.checking.layer_diagnosis import (
 from stepgrad.autograd.checking.mismatch import GradientMismatch, Inconclusive
 from stepgrad.autograd.checking.numerical import Verdict
 from stepgrad.autograd.checking.rule_check import Report
+from stepgrad.autograd.machinery.signatures import (
+    positional_names,
+)
 
 ENTRIES = 48  # of each gradient, on each set of arrays
 
@@ -77,11 +79,7 @@ def _numpy_left_as_found() -> Iterator[None]:
 
 
 def _names(forward: Callable[..., Any], count: int) -> list[str]:
-    try:
-        parameters = list(inspect.signature(forward).parameters.values())[:count]
-    except ValueError:  # a function written in C
-        parameters = []
-    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    names = positional_names(forward)[:count]
     return names if len(names) == count else [f"input {i + 1}" for i in range(count)]
 
 

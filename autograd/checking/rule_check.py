@@ -32,6 +32,9 @@ from stepgrad.autograd.checking.survey import (
 from stepgrad.autograd.custom import Intervals, latest_named
 from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.machinery.errors import NumericalError
+from stepgrad.autograd.machinery.signatures import (
+    positional_names,
+)
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
@@ -110,8 +113,7 @@ def labels(rule: Rule, bounds: Bounds) -> set[int]:
 
 
 def input_names(rule: Rule, arity: int) -> list[str]:
-    parameters = list(inspect.signature(rule.partials).parameters.values())[1 : arity + 1]
-    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    names = positional_names(rule.partials)[1 : arity + 1]
     return names if len(names) == arity else [f"x{i + 1}" for i in range(arity)]
 
 
