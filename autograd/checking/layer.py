@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stepgrad.autograd.checking.numerical import EPSILON, SAFETY, UNKNOWN, Estimate, Verdict
+from stepgrad.autograd.checking.numerical import (
+    EPSILON,
+    SAFETY,
+    UNKNOWN,
+    Estimate,
+    Verdict,
+    five_points,
+)
 from stepgrad.autograd.checking.precision import EPSILON_32
 from stepgrad.autograd.machinery.errors import MATH_ERRORS
 from stepgrad.autograd.machinery.signatures import (
@@ -119,12 +126,12 @@ class Probe:
         epsilon, tolerance = (EPSILON_32, TOLERANCE_32) if self.single else (EPSILON, TOLERANCE)
         size = float(np.linalg.norm(self.upstream * self.out))
         noise, estimates = epsilon * size, []
+
+        def change(by: float) -> float:
+            return float(np.sum(self.upstream * (self.layer.nudged(position, at, by) - self.out)))
+
         for step in (fraction * scale for fraction in STEPS[self.single :]):
-            a, b, c, d = (
-                float(np.sum(self.upstream * (self.layer.nudged(position, at, h) - self.out)))
-                for h in (-2 * step, -step, step, 2 * step)
-            )
-            slope, bend = (8 * (c - b) - (d - a)) / (12 * step), abs(a + d - 4 * (b + c))
+            slope, bend = five_points(change, 0.0, step, 0.0)
             if not np.isfinite(slope + bend):
                 break
             noise = max(noise, bend)  # a kink shows as a bend, and so does round-off

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import log10
 from random import Random
+from typing import Any
 
 from stepgrad.autograd.checking.claim import Point
 from stepgrad.autograd.checking.survey import DECADES, Bounds, into
@@ -38,20 +39,30 @@ def simplest_failure(
             return known[0]
         return tuple([into(number(), *interval) for interval in bounds])
 
+    # Hypothesis allows no search inside a search.
+    if not hypothesis.currently_in_test_context() and (found := find(points(), fails, 40, rng)):
+        known.append(_rounded(found, fails))
+    return min(known, key=oddness, default=None)
+
+
+def find(
+    strategy: Any, holds: Callable[[Any], bool], examples: int, rng: Random, shrink: bool = True
+) -> Any:
+    """An example for which `holds`, or None. It ignores the user's settings for Hypothesis."""
+    import hypothesis
+
     settings = hypothesis.settings(
-        max_examples=40,
+        max_examples=examples,
         database=None,
         deadline=None,
         derandomize=False,
         backend="hypothesis",
         verbosity=hypothesis.Verbosity.quiet,
-        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        phases=[hypothesis.Phase.generate, *[hypothesis.Phase.shrink] * shrink],
     )
-    if not hypothesis.currently_in_test_context():  # it allows no search inside a search
-        with suppress(hypothesis.errors.NoSuchExample):
-            found = hypothesis.find(points(), fails, settings=settings, random=rng)
-            known.append(_rounded(found, fails))
-    return min(known, key=oddness, default=None)
+    with suppress(hypothesis.errors.NoSuchExample):
+        return hypothesis.find(strategy, holds, settings=settings, random=rng)
+    return None
 
 
 def _rounded(point: Point, fails: Callable[[Point], bool]) -> Point:

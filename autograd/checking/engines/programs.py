@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from stepgrad.autograd.backward import gradients
 from stepgrad.autograd.checking.engines.forms import Form, Point
-from stepgrad.autograd.machinery.modes import RECORD, current_mode
+from stepgrad.autograd.machinery.errors import MATH_ERRORS
+from stepgrad.autograd.machinery.modes import RECORD, using
 from stepgrad.autograd.value import Value
 
 
@@ -56,18 +57,16 @@ class Program:
     def solution(self) -> Solution | None:
         """By stepgrad; None where a value or a derivative does not exist."""
         values, slopes = list(self.leaves), []
-        token = current_mode.set(RECORD)  # even if the caller is inside no_grad()
         try:
-            for form, inputs in self.steps:
-                operands = [Value(values[at]) for at in inputs]
-                result = form.reference(*operands)
-                local = gradients(result)
-                values.append(result.data)
-                slopes.append([local.get(operand, 0.0) for operand in operands])
-        except (ArithmeticError, ValueError):
+            with using(RECORD):  # even if the caller is inside no_grad()
+                for form, inputs in self.steps:
+                    operands = [Value(values[at]) for at in inputs]
+                    result = form.reference(*operands)
+                    local = gradients(result)
+                    values.append(result.data)
+                    slopes.append([local.get(operand, 0.0) for operand in operands])
+        except MATH_ERRORS:
             return None
-        finally:
-            current_mode.reset(token)
         if not all(abs(slope) < 1e100 for local in slopes for slope in local):
             return None
         sizes = [[abs(slope) for slope in local] for local in slopes]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from random import Random
 
 from stepgrad.autograd.checking.engines import explanations
@@ -11,6 +10,7 @@ from stepgrad.autograd.checking.engines.explanations import Bug
 from stepgrad.autograd.checking.engines.forms import Form, plain_name
 from stepgrad.autograd.checking.engines.programs import Program, Step
 from stepgrad.autograd.checking.engines.trials import Failure, attempt
+from stepgrad.autograd.checking.search import find
 
 EXAMPLES, MOST_STEPS = 60, 10
 NUMBERS = (2.0, 3.0, 1.0, -1.0, 0.5, -2.0, 1.5, -0.5, 0.3, -0.8, 1.2, -1.7, 2.5, 0.7, -3.0, 6.0)
@@ -62,7 +62,6 @@ def _candidates(forms: list[Form], seed: int) -> Iterator[tuple[Program, int]]:
 
 
 def _generated(forms: list[Form], seed: int) -> list[Program]:
-    import hypothesis
     from hypothesis import strategies as st
 
     # Only coin flips, which repeat for a seed: into its integers Hypothesis mixes constants from
@@ -77,19 +76,7 @@ def _generated(forms: list[Form], seed: int) -> list[Program]:
         return _built(forms, below)
 
     found: dict[Program, None] = {}
-    settings = hypothesis.settings(
-        max_examples=EXAMPLES,
-        database=None,
-        deadline=None,
-        derandomize=False,
-        backend="hypothesis",
-        verbosity=hypothesis.Verbosity.quiet,
-        phases=[hypothesis.Phase.generate],
-    )
-    with suppress(hypothesis.errors.NoSuchExample):
-        hypothesis.find(
-            programs(), lambda x: bool(found.setdefault(x)), settings=settings, random=Random(seed)
-        )
+    find(programs(), lambda x: bool(found.setdefault(x)), EXAMPLES, Random(seed), shrink=False)
     return sorted((x for x in found if x.steps), key=lambda x: x.size)
 
 
