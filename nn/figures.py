@@ -4,8 +4,7 @@ A figure shows numbers when it is given data; `numbers=False` leaves them out al
 model runs in evaluation mode and is left as it was. Each call returns a picture with `.save(path)`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
@@ -26,7 +25,7 @@ from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import Activation, resolve
 from stepgrad.nn.losses import half_sse
 from stepgrad.nn.mlp import Neuron
-from stepgrad.nn.module import Module
+from stepgrad.nn.module import Module, in_mode
 
 __all__ = ["activations", "backward", "forward", "network", "neuron", "paths", "training_step"]
 
@@ -204,7 +203,8 @@ def _run(model: Module, x: Data) -> tuple[list[Any], bool]:
         raise TypeError(f"expected a model (an nn.Module), not {type(model).__name__}")
     items = [0.5] * _input_count(model) if x is None else list(x)
     is_batch = bool(items) and not (is_number(items[0]) or isinstance(items[0], Value))
-    with _evaluating(model):
+    # In training mode, drawing would move running statistics and use up random numbers.
+    with in_mode(model, training=False):
         return model.batch(items if is_batch else [items]), is_batch
 
 
@@ -213,15 +213,3 @@ def _input_count(model: Module) -> int:
         if isinstance(part, Neuron):
             return len(part.w)
     raise ValueError("cannot tell how many inputs this model takes; pass a sample as x")
-
-
-@contextmanager
-def _evaluating(model: Module) -> Iterator[None]:
-    """In training mode, drawing would move running statistics and use up random numbers."""
-    modes = {part: part.training for part in model.modules()}
-    model.eval()
-    try:
-        yield
-    finally:
-        for part, mode in modes.items():
-            part.training = mode

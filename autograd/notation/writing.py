@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from stepgrad.autograd import table
 from stepgrad.autograd.derivatives.expressions import Expression
-from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.notation.convention import in_force
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
@@ -96,7 +95,7 @@ def _needs_no_sign(left: Math, right: Math) -> bool:
 
 def _apply(rule: Rule, terms: Sequence[Term], numeric: bool) -> Term:
     """How an operation is written: most as f(x), the rest as tradition has it."""
-    name = rule.name if BUILT_IN.get(rule.name) is rule else ""
+    name = rule.name if rule.is_built_in else ""
     match name, terms:
         case "add" | "total", [first, *rest]:
             return Term(joined("+", [first.math, *(_addend(term) for term in rest)]), SUM)

@@ -22,9 +22,10 @@ from stepgrad.nn.module import Module
 from stepgrad.nn.outputs import WrongOutputs
 from stepgrad.nn.training.rows import as_rows, is_ragged
 
+UNSUITED = "outputs that do not suit the loss"
 REMEDIES = {
-    "outputs that do not suit the loss": "leave the last layer without an activation for a loss "
-    "that takes logits or scores, and end it with a sigmoid for binary_cross_entropy",
+    UNSUITED: "leave the last layer without an activation for a loss that takes logits or scores, "
+    "and end it with a sigmoid for binary_cross_entropy",
     "no activations": "give the hidden layers an activation, such as ReLU or tanh",
     "vanishing gradients": "use ReLU or tanh with He or Xavier starting weights, fewer layers, "
     "BatchNorm, Residual blocks or, in a recurrent network, an LSTM cell",
@@ -36,7 +37,6 @@ REMEDIES = {
     "identical neurons": "start the weights at random; only the biases may start at zero",
 }
 
-UNSUITED = "outputs that do not suit the loss"
 
 SHRINKS, GROWS = 1e-3, 1e3  # a layer's gradient over the last layer's
 HUGE = 1e4  # a parameter's gradient

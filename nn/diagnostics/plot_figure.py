@@ -5,10 +5,12 @@ from __future__ import annotations
 import io
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from stepgrad.autograd.drawing.canvas.fonts import families
+from stepgrad.autograd.drawing.canvas.style import FAINT
 from stepgrad.autograd.notation.numbers import printable
 
 
@@ -32,6 +34,13 @@ class Plot(Figure):
         image = io.BytesIO()
         self.savefig(image, format="png", dpi=100)
         return image.getvalue()
+
+
+def tone_down(ax: Axes) -> None:
+    """An open frame, and a faint grid behind the data."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color=FAINT, linewidth=0.5)
+    ax.set_axisbelow(True)
 
 
 def keep_literal(*texts: Text) -> None:

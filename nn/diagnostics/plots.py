@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stepgrad.autograd.drawing.canvas.style import FAINT, INK
+from stepgrad.autograd.drawing.canvas.style import INK
 from stepgrad.autograd.notation.numbers import shorten
 from stepgrad.nn.diagnostics.probe import SAMPLES, Array, probe
 from stepgrad.nn.losses import Loss
@@ -262,14 +262,12 @@ def _slant(names: Sequence[str], room: int) -> dict[str, Any]:
 
 
 def _axes(ax: Axes | None, names: Any, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
-    from stepgrad.nn.diagnostics.plot_figure import Plot, keep_literal
+    from stepgrad.nn.diagnostics.plot_figure import Plot, keep_literal, tone_down
 
     ax = ax or Plot(figsize=size, layout="constrained").add_subplot()
     across, up = map(str, names)
     keep_literal(ax.set_xlabel(across), ax.set_ylabel(up))
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(color=FAINT, linewidth=0.5)
-    ax.set_axisbelow(True)
+    tone_down(ax)
     return ax
 
 

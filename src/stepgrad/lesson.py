@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stepgrad.autograd.drawing.canvas.style import FAINT
 from stepgrad.autograd.machinery.streams import print_in_utf8
 from stepgrad.autograd.teaching import Walkthrough, explain
 from stepgrad.autograd.teaching.marking.typed import is_right, readings
@@ -112,14 +111,12 @@ def _in_notebook() -> bool:
 
 
 def _row_of_axes(count: int, size: tuple[float, float]) -> list[Axes]:
-    from stepgrad.nn.diagnostics.plot_figure import Plot
+    from stepgrad.nn.diagnostics.plot_figure import Plot, tone_down
 
     axes = list(Plot(figsize=size, layout="constrained").subplots(1, count, squeeze=False)[0])
     for ax in axes:
         ax.set_prop_cycle(color=COLOURS)
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(color=FAINT, linewidth=0.5)
-        ax.set_axisbelow(True)
+        tone_down(ax)
     return axes
 
 

@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import sys
+from collections.abc import Sequence
 from functools import partial
 from math import isfinite
 from pathlib import Path
@@ -195,36 +196,37 @@ def _write(
 
 def _table(formula: Formula, snapshot: Snapshot, say: Words) -> str:
     """The snapshot's numbers, in which rounding noise is 0."""
-    from rich.cells import cell_len
-
     nodes = {name: snapshot.node_of.get(x) for name, x in formula.variables.items()}
     grads = {name: node.grad if node else 0.0 for name, node in nodes.items()}
     exact = partial(Number, significant=max(10, chosen().digits))
     rows = [(say("variable"), say("value"), say("gradient"))]
     rows += [(x, exact(formula.variables[x].data).digits, exact(grads[x]).digits) for x in grads]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     output = Name(formula.output.label or say("value"))
-    lines = [math_text(row(output, "=", exact(snapshot.output.data))), ""]
-    for name, *numbers in rows:
-        gaps = [" " * (w - cell_len(x)) for w, x in zip(widths, (name, *numbers), strict=True)]
-        lines.append(f"{name}{gaps[0]}   {gaps[1]}{numbers[0]}   {gaps[2]}{numbers[1]}")
-    return "\n".join(lines if grads else lines[:1])
+    result = math_text(row(output, "=", exact(snapshot.output.data)))
+    return f"{result}\n\n{_aligned(rows, names_first=True)}" if grads else result
 
 
 def _progress(formula: Formula, walk: Training, say: Words) -> str:
     """The updated variables and the result, before the first update and after each."""
-    from rich.cells import cell_len
-
     digits = max(10, chosen().digits)
     history = {x.label: numbers for x, numbers in walk.history.items()}
     columns = [[say("updates"), *map(str, range(len(walk.losses)))]]
     for name, numbers in [*history.items(), (formula.output.label or say("value"), walk.losses)]:
         columns.append([name, *(format_number(x, digits) for x in numbers)])
-    widths = [max(map(cell_len, column)) for column in columns]
-    return "\n".join(
-        "   ".join(" " * (width - cell_len(x)) + x for x, width in zip(cells, widths, strict=True))
-        for cells in zip(*columns, strict=True)
-    )
+    return _aligned(list(zip(*columns, strict=True)))
+
+
+def _aligned(rows: Sequence[Sequence[str]], names_first: bool = False) -> str:
+    """Numbers go flush right in their columns, and names flush left."""
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(at: int, text: str) -> str:
+        gap = " " * (widths[at] - cell_len(text))
+        return text + gap if names_first and at == 0 else gap + text
+
+    return "\n".join("   ".join(padded(*cell) for cell in enumerate(cells)) for cells in rows)
 
 
 def _print(text: str) -> None:
