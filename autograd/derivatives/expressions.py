@@ -101,7 +101,10 @@ class Expression(ValueBase):
 
 
 def _leaf(op: str, key: Hashable, number: float | None) -> Expression:
-    return _made.setdefault((op, key, number), Expression(op, (), key, number))
+    found = _made.get((op, key, number))
+    if found is None:
+        found = _made[op, key, number] = Expression(op, (), key, number)
+    return found
 
 
 def symbol(key: Hashable, number: float | None = None) -> Expression:

@@ -149,6 +149,14 @@ class Network:
         self.loss = None if snapshot.output in placed else snapshot.output
         self.rest = [node for node in snapshot.nodes if node.rule and node not in placed]
 
+    @staticmethod
+    def of(snapshot: Snapshot) -> Network:
+        """Found once, and shared by the steps, the pictures and the marker."""
+        found: Network | None = vars(snapshot).get("network")
+        if found is None or found.snapshot is not snapshot:  # else it came along with a copy
+            found = vars(snapshot)["network"] = Network(snapshot)
+        return found
+
     def sample(self, row: int | None = None) -> Sample:
         """The one that a user asked for, or else the first."""
         if not self.samples:

@@ -143,11 +143,11 @@ def _output(walk: Walkthrough) -> Name:
     output = walk.snapshot.output
     if walk.detail != "neuron":
         return Name(output.name)
-    return Name(Network(walk.snapshot).sample(walk.sample).name(output))
+    return Name(Network.of(walk.snapshot).sample(walk.sample).name(output))
 
 
 def _arrays(walk: Walkthrough) -> list[Array] | None:
     if walk.detail != "layer":
         return None
-    blocks = find_blocks(Network(walk.snapshot).batch(walk.sample), walk.snapshot.users)
+    blocks = find_blocks(Network.of(walk.snapshot).batch(walk.sample), walk.snapshot.users)
     return [array for block in blocks if block is block.uses[0] for array in block.parameters]

@@ -18,6 +18,7 @@ from stepgrad.autograd.drawing.views.rooms import Room, check_fit, fitted
 from stepgrad.autograd.graph.named import by_name, has_long_loss, suits_names
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.snapshot import Snapshot
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.notation.convention import chosen, following, in_force
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export import notebook, page
@@ -114,6 +115,7 @@ class Walkthrough:
 
         return Marker(self)
 
+    @collecting_seldom()
     def mark(self, answers: Mapping[str, Any]) -> Report:
         """Mark any of its numbers, as in `{"z": 0.5, "dL/dz": "-0.7/1.4"}`. Print the result."""
         return self.marker.mark(answers)
@@ -122,6 +124,7 @@ class Walkthrough:
         """For a terminal; `colour` adds ANSI codes."""
         return to_text(outline(self.steps, self._say), colour, self.title)
 
+    @collecting_seldom()
     def html(self) -> str:
         """A whole page that works offline."""
         from stepgrad.autograd.teaching.quiz import quiz_data
@@ -148,10 +151,12 @@ class Walkthrough:
 
     def _table(self, blank: bool) -> Table:
         renamed = {}
-        if self.detail in ("neuron", "layer") and len((net := Network(self.snapshot)).samples) == 1:
-            renamed = {x: name for x, name in net.sample().names.items() if x.rule}
+        samples = Network.of(self.snapshot).samples if self.detail in ("neuron", "layer") else []
+        if len(samples) == 1:
+            renamed = {x: name for x, name in samples[0].names.items() if x.rule}
         return trace(self.snapshot, None, renamed, self._say, blank)
 
+    @collecting_seldom()
     def save(self, path: str | PathLike[str], seconds: float = 2) -> list[Path]:
         """Write it as the file's extension says, and return the files written.
 
@@ -210,6 +215,7 @@ class ForwardMode(Walkthrough):
         return trace(self.snapshot, self._tangents, {}, self._say, blank)
 
 
+@collecting_seldom()
 def explain(
     value: Value,
     lang: str = "en",
@@ -251,7 +257,7 @@ def explain(
         not any(x.value.scope for x in snapshot.nodes) and count_steps(snapshot) <= MAX_STEPS
     )
     is_formula = is_formula and detail is None and sample is None and not _shares_weights(snapshot)
-    network = None if is_formula or detail in ("op", "named") else Network(snapshot)
+    network = None if is_formula or detail in ("op", "named") else Network.of(snapshot)
     if detail is None:
         detail = _choose_detail(network, sample)
         if detail == "op" and has_long_loss(snapshot):
@@ -296,7 +302,7 @@ def _refuse_huge(value: Value, detail: str | None) -> None:
 
 def _shares_weights(snapshot: Snapshot) -> bool:
     """Whether plain Values make a kernel that slides, or a recurrent cell."""
-    samples = Network(snapshot).samples if count_steps(snapshot) > 24 else []
+    samples = Network.of(snapshot).samples if count_steps(snapshot) > 24 else []
     layers = (x for sample in samples for x in sample.layers if len(x.inputs) > 1)
     return any(x.position or (x.step > 2 and x.activation) for x in layers)
 

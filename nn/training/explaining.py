@@ -6,6 +6,7 @@ from typing import Any
 
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.derivatives.reverse_mode import grad
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.machinery.errors import NumericalError
 from stepgrad.autograd.notation.convention import following, in_force
 from stepgrad.autograd.teaching.steps.step import check_length
@@ -20,6 +21,7 @@ from stepgrad.nn.training.undoing import undone
 MAX_UPDATES = 100
 
 
+@collecting_seldom()
 def explain_training(
     loss: Callable[[], Value],
     optimizer: Optimizer,

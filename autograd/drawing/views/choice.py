@@ -1,5 +1,6 @@
 """`draw`: choose the detail, and the part of the graph to show."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -19,6 +20,7 @@ from stepgrad.autograd.graph.foreign import is_node
 from stepgrad.autograd.graph.named import by_name
 from stepgrad.autograd.graph.network import LayerCall, Network, Sample
 from stepgrad.autograd.graph.snapshot import FOLD_ABOVE, Node, Snapshot
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.notation.convention import Convention, chosen, following
 from stepgrad.autograd.value import Value
 
@@ -28,6 +30,7 @@ MAX_TERMS, FIRST_TERMS = 32, 4
 LEAST_TEXT = 13  # pixels, in a readable picture fitted to a 1920 x 1080 screen
 
 
+@collecting_seldom()
 def draw(
     value: Value | Snapshot,
     view: str = "both",
@@ -110,7 +113,7 @@ class Subject:
 
     @cached_property
     def network(self) -> Network:
-        network = Network(self.snapshot)
+        network = copy(Network.of(self.snapshot))
         if not self.has_loss:
             network.loss = None
         return network

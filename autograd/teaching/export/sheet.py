@@ -13,6 +13,7 @@ from zlib import crc32
 
 from stepgrad.autograd.drawing.canvas.picture import Picture
 from stepgrad.autograd.drawing.canvas.scene import Frame
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.notation.convention import following
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.words import Words
@@ -100,6 +101,7 @@ class Sheet:
         with following(self._walk.convention):
             return sheet_pages(self.heading, self.pieces, self._sections)
 
+    @collecting_seldom()
     def save(self, path: str | PathLike[str]) -> list[Path]:
         """Write .pdf, .html, .md, .tex or .txt; .svg and .png hold the graph alone.
 

@@ -88,12 +88,12 @@ def function_of(rule: Rule) -> Function:
     return own.get(rule.name, rule.forward)
 
 
-def behind(cell: Cell, *stops: Container[Cell]) -> list[Cell]:
-    """In order, `cell` and all that it is worked out from, going back no further than `stops`."""
+def behind(cell: Cell, stop: Container[Cell] = (), too: Container[Cell] = ()) -> list[Cell]:
+    """In order, `cell` and all that it is worked out from, but nothing in `stop` or in `too`."""
     found, stack = {cell}, [cell]
     while stack:
         for x in stack.pop().inputs:
-            if x not in found and not any(x in stop for stop in stops):
+            if x not in found and x not in stop and x not in too:
                 found.add(x)
                 stack.append(x)
     return sorted(found, key=in_order)

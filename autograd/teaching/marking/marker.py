@@ -91,7 +91,7 @@ class Marker:
         self._ranks = {x.cell: at for at, x in reversed([*enumerate(self.questions)])}
 
     def _add_pass(self, walk: Walkthrough, lap: Walkthrough, at: int) -> None:
-        network = Network(lap.snapshot) if lap.detail in ("neuron", "layer") else None
+        network = Network.of(lap.snapshot) if lap.detail in ("neuron", "layer") else None
         work = Pass(lap.snapshot, network, self._namings[-1].work.changes if at else {})
         if lap.carried:
             work.carry(lap.carried)

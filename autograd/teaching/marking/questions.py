@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 from math import isfinite
 
 from stepgrad.autograd.graph.snapshot import Node
@@ -68,6 +69,7 @@ def entry_text(i: int, j: int) -> str:
     return f"[{i + 1},{j + 1}]"
 
 
+@lru_cache(4096)  # a class's sheets all have the same keys
 def keyed(text: str) -> str:
     """∂L/∂w₁ as one types it: dL/dw1."""
     signs: dict[str, str | int | None] = {"∂": "d", "−": "-", "⟨": "<", "⟩": ">", " ": None}

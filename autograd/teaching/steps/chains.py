@@ -13,6 +13,7 @@ from stepgrad.autograd.derivatives.reverse_mode import grad
 from stepgrad.autograd.graph.network import Network
 from stepgrad.autograd.graph.paths import Routes, product
 from stepgrad.autograd.graph.snapshot import Edge, Node, Snapshot
+from stepgrad.autograd.machinery.collector import collecting_seldom
 from stepgrad.autograd.notation.convention import chosen, following, in_force
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
@@ -79,7 +80,7 @@ class Paths:
         """The nodes that have a name of their own, or a place in a network."""
         names = {node: node.name for node in self._snapshot.nodes if node.labelled}
         if not self._snapshot.is_by_name and any(x.value.scope for x in self._routes.onward):
-            for sample in Network(self._snapshot).samples:
+            for sample in Network.of(self._snapshot).samples:
                 names |= sample.names
         return names
 
@@ -175,6 +176,7 @@ class Paths:
         return notebook.paper(self._say.lang, "", [], notebook.section_html(section, False))
 
 
+@collecting_seldom()
 def paths(
     output: Value,
     wrt: Value,

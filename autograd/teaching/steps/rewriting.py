@@ -48,5 +48,5 @@ def _inner_names(snapshot: Snapshot, detail: str) -> set[str]:
     """Where a δ belongs: on a network's weighted sums, or on all that a formula works out."""
     if detail not in ("neuron", "layer"):
         return {node.name for node in snapshot.nodes[:-1] if node.rule}
-    samples = Network(snapshot).samples
+    samples = Network.of(snapshot).samples
     return {s.name(n.z) for s in samples for layer in s.layers for n in layer.neurons}
