@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from playwright.sync_api import sync_playwright
+from scaling import statements
 
 PLAY = [sys.executable, "-m", "stepgrad", "play"]
 VISITS = 3
@@ -24,6 +25,8 @@ TARGETS = {
     "a new formula (ms)": "50",
     "a new number, 15 operations (ms)": "50",
     "first formula that needs SymPy (ms)": "",
+    "a new formula, 130 operations (ms)": "",
+    "a new number, 130 operations (ms)": "",
     "longest frame while training (ms)": "responsive",
     "moons, 98% right (ms)": "10,000",
 }
@@ -82,6 +85,7 @@ def visit(page, url):
     edit("textarea", "(tanh(c*tanh(a*x + b) + d*tanh(p*x + q) + r) - y)^2")
     figures.append(numbers())
     figures.append(edit("textarea", LOGISTIC)["took"])
+    figures += [edit("textarea", statements(40)[0])["took"], numbers()]
     page.click("#tab-network")
     page.wait_for_selector("#net-right:not(:empty)")
     return figures + page.evaluate(TRAIN)

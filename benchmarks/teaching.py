@@ -1,14 +1,11 @@
 """How long walkthroughs and paths take, and how large their files are."""
 
 import random
-import subprocess
-import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
-from stepgrad import Value, constant, dot, explain, nn, paths, symbolic, total
+from stepgrad import Value, dot, explain, nn, paths, total
 
 
 def formula(steps):
@@ -25,34 +22,6 @@ def network_loss(sizes, samples):
     rows = [[rng.random() for _ in range(sizes[0])] for _ in range(samples)]
     weights = model.parameters()
     return total(nn.mse(model(row), 1) for row in rows) / samples + 1e-4 * dot(weights, weights)
-
-
-def training(sizes, samples, steps):
-    rng = random.Random(0)
-    model = nn.MLP(sizes[0], sizes[1:], "tanh", seed=0)
-    rows = [[rng.random() for _ in range(sizes[0])] for _ in range(samples)]
-
-    def loss():
-        return total(nn.mse(model(row), [1] * sizes[-1]) for row in rows) / samples
-
-    return nn.explain_training(loss, nn.Adam(model.parameters()), steps)
-
-
-def forward_mode(steps):
-    output = formula(steps)
-    return explain(output, mode="forward", wrt=output.inputs[0].inputs[0].inputs[0])
-
-
-def logistic(samples):
-    """A loss with three named nodes for each sample, and its weights."""
-    w, b, losses = Value(0.5, "w"), Value(0.1, "b"), []
-    for i in range(samples):
-        x, y = constant(i / samples, f"x{i}"), constant(i % 2, f"y{i}")
-        z = w * x + b
-        a = z.sigmoid()
-        losses.append(-(y * a.log() + (1 - y) * (1 - a).log()))
-        z.label, a.label, losses[-1].label = f"z{i}", f"a{i}", f"L{i}"
-    return total(losses), [w, b]
 
 
 def diamonds(count):
@@ -98,47 +67,11 @@ def main(folder):
         (steps, size), seconds = timed(lambda v=value, e=ending: save(v, folder / f"walk.{e}"))
         row(name, ending, steps, seconds, round(size / 1000))
 
-    table("Update, forward mode, trace", "Format", "Seconds", "kB")
-    for name, make, endings in [
-        ("2-2-2, 3 updates", partial(training, [2, 2, 2], 1, 3), ("txt", "html")),
-        ("2-2-2, 30 updates", partial(training, [2, 2, 2], 1, 30), ("txt", "html")),
-        ("2-16-16-1, 10 samples, 3 updates", partial(training, [2, 16, 16, 1], 10, 3), ("html",)),
-        ("2-16-16-1, 100 samples, 3 updates", partial(training, [2, 16, 16, 1], 100, 3), ("html",)),
-        ("forward mode, 75 operations", partial(forward_mode, 200), ("txt", "html")),
-        ("forward mode, 750 operations", partial(forward_mode, 2000), ("txt", "html")),
-        ("table, 42 rows", lambda: explain(formula(80)).table(), ("txt", "pdf")),
-        ("table, 402 rows", lambda: explain(formula(800)).table(), ("txt", "pdf")),
-    ]:
-        for ending in endings:
-            [file], seconds = timed(lambda m=make, e=ending: m().save(folder / f"walk.{e}"))
-            row(name, ending, seconds, round(file.stat().st_size / 1000))
-
-    table("Logistic regression", "By name, as text (s)", "`symbolic` (s)")
-    for name, samples in (
-        ("1 sample, with SymPy's import", 1),
-        ("3 samples", 3),
-        ("30 samples", 30),
-    ):
-        loss, weights = logistic(samples)
-        named = timed(lambda loss=loss: str(explain(loss, detail="named")))[1]
-        row(name, named, timed(partial(symbolic, loss, weights))[1])
-
     table("Paths", "Nodes", "Count and total (s)", "Printing (s)")
     for count in (2_000, 20_000):
         graph = diamonds(count)
         found, seconds = timed(lambda g=graph: paths(*g))
         row(f"2^{found.count.bit_length() - 1}", 5 * count + 1, seconds, timed(found.__str__)[1])
-
-    table("`stepgrad explain`", "Seconds")
-    neuron = ["tanh(w*x + b)", "w=-3", "x=2", "b=6.5"]
-    for name, arguments in {
-        "a neuron": neuron,
-        "a neuron, to HTML": [*neuron, "-o", str(folder / "walk.html")],
-        "a formula of 2,000 characters": ["x+" * 999 + "x", "x=1"],
-        "refusing one nested too deeply": ["-" * 1999 + "x", "x=1"],
-    }.items():
-        command = [sys.executable, "-m", "stepgrad", "explain", *arguments]
-        row(name, timed(lambda c=command: subprocess.run(c, capture_output=True, check=False))[1])
 
 
 if __name__ == "__main__":
