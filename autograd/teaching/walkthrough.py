@@ -287,7 +287,7 @@ def _check_mode(mode: str, wrt: Value | None, detail: str | None, sample: int | 
         raise ValueError(f"unknown mode {mode!r}; choose {' or '.join(MODES)}")
     if mode == "forward" and wrt is None:
         raise ValueError("forward mode needs wrt=, the Value to take derivatives with respect to")
-    if mode == "forward" and not isinstance(wrt, Value):
+    if wrt is not None and not isinstance(wrt, Value):
         raise TypeError(f"wrt must be one Value, not {type(wrt).__name__}")
     if mode == "forward" and (detail in ("neuron", "layer") or sample is not None):
         raise ValueError('forward mode goes by detail="op" or "named", through every sample')

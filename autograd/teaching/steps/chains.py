@@ -56,7 +56,9 @@ class Paths:
     def __init__(self, snapshot: Snapshot, wrt: Value, say: Words) -> None:
         self._snapshot, self._wrt, self._say = snapshot, wrt, say
         self._convention = in_force()
-        self._end = None if wrt.role == "constant" else snapshot.node_of.get(wrt)
+        self._end = snapshot.node_of.get(wrt)
+        if self._end and wrt.role == "constant":
+            raise ValueError("wrt is a constant, which takes no derivative")
         self._routes = Routes(snapshot, self._end)
         self.count = self._routes.count
         self.total = self._end.grad if self._end else 0.0
