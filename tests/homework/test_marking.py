@@ -144,3 +144,20 @@ def test_files_that_cannot_be_opened(change, message, folder, capsys):
     file.write_text(json.dumps(json.loads(file.read_text("utf-8")) | change))
     assert main(["mark", str(folder), str(folder / "teacher/key.csv")]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_marking_again_destroys_nothing(folder, people, table, mark, capsys):
+    mark(folder, table(HEADER, by_hand(people[0])))
+    page = (folder / "teacher/feedback" / people[0]["page"]).read_bytes()
+    late, roster = table(HEADER, by_hand(people[1])), table("name", "Ada", name="roster.csv")
+    for _ in range(2):
+        assert main(["mark", str(folder), str(late), "-o", str(roster)]) == 0
+    assert (folder / "teacher/feedback-earlier" / people[0]["page"]).read_bytes() == page
+    assert roster.with_stem("roster-earlier-1").read_text() == "name\nAda\n"
+    assert main(["mark", str(folder), str(late), "-o", str(roster.with_suffix(".xlsx"))]) == 2
+    assert "roster.csv" in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_one_number_in_every_blank_is_pointed_out(folder, people, table, mark):
+    _, notes = mark(folder, table(HEADER, people[0]["id"] + ",1" * 5))
+    assert "every answer is the same" in notes

@@ -46,10 +46,15 @@ def mark_homework(
         grade, marked = _graded(assignment, student, by_id.get(student.id, []), folder)
         grades.append(grade)
         page = feedback_page(assignment, student, grade, marked, templates)
-        (teacher / "feedback" / f"{student.file}.html").write_text(page, "utf-8")
+        file = teacher / "feedback" / f"{student.file}.html"
+        if student.id not in by_id and file.exists() and file.read_text("utf-8") != page:
+            (earlier := teacher / "feedback-earlier").mkdir(exist_ok=True)
+            file.replace(earlier / file.name)
+            grade.remarks.append(f"the feedback from an earlier run is now in {earlier.name}")
+        file.write_text(page, "utf-8")
     problems += _suspicions(grades, by_id)
     result = Grades(assignment.keys, grades, list(map(printable, problems)), table, teacher)
-    write_table(result, keep_earlier=output is None)
+    write_table(result)
     class_chart(assignment.title, result).save(teacher / "mistakes.png")
     return result
 
@@ -63,6 +68,8 @@ def _check_output(table: Path, folder: Path, inputs: Sequence[Path]) -> None:
     within = (x for path in inputs if path.is_dir() for x in path.rglob(table.name))
     if table.exists() and any(x.exists() and table.samefile(x) for x in (*own, *inputs, *within)):
         raise ValueError(f"writing {table} would overwrite an input; choose another name")
+    if table.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".json", ".pdf", ".html"):
+        raise ValueError(f"the grade table is CSV; name it {table.with_suffix('.csv')}")
 
 
 def _sorted_out(
@@ -124,6 +131,8 @@ def _graded(
         grade.remarks.append(f"unreadable: {quoted(grade.answers[key])} for {key} ({why})")
     if blank := [key for key, verdict in grade.verdicts.items() if verdict == "blank"]:
         grade.remarks.append(f"left blank: {listed(blank)}")
+    if len(first.answers) > 2 and len({*first.answers.values()}) == 1 and grade.score < 1:
+        grade.remarks.append("every answer is the same, so any credit may be by chance")
     if not grade.score and not grade.remarks:
         grade.remarks.append("no answer is right; check that this is the student's own sheet")
     return grade, (walk, report)

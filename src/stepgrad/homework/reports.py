@@ -93,7 +93,7 @@ class Grades:
         return "\n".join([self.summary(), *(f"note: {note}" for note in self.notes)])
 
 
-def write_table(grades: Grades, keep_earlier: bool) -> None:
+def write_table(grades: Grades) -> None:
     keys, file = grades.questions, grades.table
     rows = [["id", "name", "score", "points", "out_of", "first_wrong", "mistake", "remarks", *keys]]
     for x in grades.students:
@@ -102,10 +102,10 @@ def write_table(grades: Grades, keep_earlier: bool) -> None:
         rows.append([x.id, x.name, *marks, str(len(keys)), *found])
         rows[-1] += [x.verdicts.get(key, "") for key in keys]
     content = csv_bytes(as_csv(rows))
-    if keep_earlier and file.exists() and file.read_bytes() != content:  # it may have been edited
+    if file.is_file() and file.read_bytes() != content:  # it may have been edited
         names = (file.with_stem(f"{file.stem}-earlier-{n}") for n in count(1))
         earlier = file.rename(next(x for x in names if not x.exists()))
-        grades.problems.append(printable(f"the earlier grade table is now {earlier}"))
+        grades.problems.append(printable(f"the earlier {file.name} is now {earlier}"))
     write_atomically(file, content)
 
 
