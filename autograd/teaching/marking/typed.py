@@ -20,6 +20,7 @@ from stepgrad.autograd.teaching.marking.working import Pass
 from stepgrad.autograd.value import Value
 
 _PLAIN = re.compile(rf"[-+]?{NUMBER}")
+_FRACTION = re.compile("([0-9]*) ?([¼-¾⅐-⅞])")
 _UNDEFINED = ("nan", "undefined", "无定义", "inf", "-inf", "∞", "-∞")
 SLACK = 1e-3  # relative: what rounding on the way may have done, where the way is not known
 
@@ -31,6 +32,11 @@ def is_blank(answer: object) -> bool:
 def _last_side(text: str) -> str:
     """The 0.5 of `z = 1/2 ≈ 0.5`."""
     return re.split(r"(?<![<>])[=＝≈]", text)[-1].strip()
+
+
+def _spelled_out(fraction: re.Match[str]) -> str:
+    """1½ as (1+1/2)."""
+    return f"({fraction[1] or 0}+{normalize('NFKC', fraction[2]).replace('⁄', '/')})"
 
 
 def names_in(answer: object, known: Callable[[str], object]) -> list[str]:
@@ -56,7 +62,7 @@ def readings(answer: Any, variables: Mapping[str, float] | None = None) -> list[
         raise ValueError(f"it has {len(answer)} characters; the limit is {MAX_LENGTH}")
     if _PLAIN.fullmatch(answer):
         return [float(answer)]
-    text = plain(_last_side(answer))
+    text = plain(_FRACTION.sub(_spelled_out, _last_side(answer))).replace("。", ".").rstrip(".")
     if text.lower() in _UNDEFINED:
         return [nan]
     spellings = [text, re.sub(r"(?<=[0-9]),(?=[0-9])", ".", text)]

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepgrad.autograd.notation.numbers import printable, shorten
 from stepgrad.autograd.teaching.marking import spans, typed
-from stepgrad.autograd.teaching.marking.attempt import (
-    Written,
-)
-from stepgrad.autograd.teaching.marking.cells import Cell
+from stepgrad.autograd.teaching.marking.attempt import Written
+from stepgrad.autograd.teaching.marking.cells import Cell, behind
 from stepgrad.autograd.teaching.marking.feedback import Feedback, Report, Verdict
 from stepgrad.autograd.teaching.marking.mistakes import Mistake
 from stepgrad.autograd.teaching.marking.questions import DERIVATIVES, Grid, Question
@@ -38,6 +36,7 @@ class Marking:
         self.known: dict[str, Feedback] = {}  # by key, where the form of the answer is at fault
         self.unreadable: dict[str, str] = {}
         self.numbers: dict[tuple[str, Question], float] = {}
+        self.zeros: dict[Cell, bool] = {}  # each wrong 0, and whether it only follows from another
 
     def entries_of(self, key: str, grid: Grid, given: Any) -> Iterator[Answer]:
         shape, questions = (len(grid), len(grid[0])), [x for each in grid for x in each]
@@ -110,10 +109,18 @@ class Marking:
         if not judged:
             return "wrong"
         verdict, number = min(judged, key=lambda pair: pair[0] == "wrong")
+        # Anything times 0 is 0, so a whole sheet of zeros would follow from its first one.
+        is_hollow = number == 0 and verdict == "follows" and self._uses_a_wrong_zero(cell)
+        if is_hollow or (number == 0 and verdict == "wrong"):
+            self.zeros[cell], verdict = is_hollow, "wrong"
         self.numbers[answer.key, answer.question] = number
         self.attempt.written[cell] = Written(number, verdict == "right")
         self.attempt.written.is_astray |= verdict != "right"
         return verdict
+
+    def _uses_a_wrong_zero(self, cell: Cell) -> bool:
+        sources = (x for each in behind(cell, self.attempt.written) for x in (each, *each.inputs))
+        return not self.zeros.keys().isdisjoint(sources)
 
     def _verdict(self, cell: Cell, number: float) -> Verdict:
         marker, attempt = self.marker, self.attempt
@@ -141,7 +148,9 @@ class Marking:
             return self.known[key]
         if (number := self.numbers.get((key, question))) is None:
             return marker.told(question, [])
-        cell = question.cell
+        if self.zeros.get(cell := question.cell):
+            text = self.say("mark_zero", symbol=marker.text_of(question))
+            return Feedback(text, (), question.picture)
         fits = marker.fitting(self.attempt, cell, number)
         support = {x: (count, fit) for x, fit in fits.items() if (count := self._support(x))}
         best = max(support.values(), default=(0, 0))

@@ -227,3 +227,30 @@ def test_it_needs_only_the_standard_library():
         "    assert explain(output, detail=detail).mark({'dE/dh1': '0.0554'}).mistake\n"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("detail", ["op", "named"])
+def test_a_sheet_of_zeros_earns_nothing(detail):
+    walk = walk_of("z = w*x + b; a = tanh(z); L = (a - 1)^2", "w=0.5 x=3 b=-2", detail=detail)
+    report = walk.mark({x.key: 0 for x in walk.marker.questions})
+    assert report.score == 0 and "only because an earlier 0" in report.feedback("dL/dw").text
+
+
+def test_zeros_that_follow_from_a_relu_closed_by_mistake_earn_credit():
+    walk = walk_of("z = w*x + b; a = relu(z); L = (a - 1)^2", "w=2 x=3 b=-2")
+    report = walk.mark({"z": -8, "a": 0, "L": 1, "dL/da": -2, "dL/dz": 0, "dL/dw": 0})
+    assert report.earned == 5
+
+
+@pytest.mark.parametrize("typed", ["-½", "−0。5", "-0.5.", "1 - 1½", "-0.5。"])
+def test_answers_as_other_keyboards_and_sentences_give_them(typed):
+    assert verdict(walk_of(*NEURON), "z", typed) == "right"
+
+
+def test_wrt_must_be_a_value_that_takes_a_derivative():
+    formula = parse("w*x", {"w": 3, "x": 2})
+    formula.mark_as_data(["x"])
+    with pytest.raises(ValueError, match="constant"):
+        explain(formula.output, wrt=formula.find("x"))
+    with pytest.raises(TypeError, match="one Value, not str"):
+        explain(formula.output, wrt="w")
