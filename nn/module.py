@@ -79,7 +79,7 @@ class Module(metaclass=_NamesItsParts):
 
     def parameters(self) -> list[Value]:
         """Each parameter once, however often it is used."""
-        found = list({item: None for item, _, _ in self.places() if _is_parameter(item)})
+        found = list({item: None for item, _, _ in self._sound_places() if _is_parameter(item)})
         _sign(self, found)
         return found
 
@@ -97,7 +97,7 @@ class Module(metaclass=_NamesItsParts):
         """
         names: dict[Value, str] = {}
         owners: dict[Path, Module] = {(): self}
-        for item, path, key in self.places():
+        for item, path, key in self._sound_places():
             if not isinstance(item, Value):
                 owners[(*path, key)] = item
             elif not item.recorded or _is_stateful((*path, key), owners):
@@ -122,6 +122,13 @@ class Module(metaclass=_NamesItsParts):
         found: list[Place] = []
         _search(vars(self).items(), (), found, {id(self)})
         return found
+
+    def _sound_places(self) -> list[Place]:
+        places = self.places()
+        for part in (self, *[item for item, _, _ in places if not isinstance(item, Value)]):
+            if isinstance(part, Numbered):
+                part.require_values()
+        return places
 
     def zero_grad(self) -> None:
         clear_grads(self.parameters())
@@ -213,6 +220,9 @@ class Numbered(Module):
         """The Modules inside that `labels` speaks for."""
         return ()
 
+    def require_values(self) -> None:
+        """Refuse a plain number in a weight's place, which training and saving would miss."""
+
     def renumber(self, tag: str) -> None:
         """Take a new tag. A name or a label that the user chose stays."""
         for (value, old), (_, new) in zip(self.labels(self.tag), self.labels(tag), strict=True):
@@ -272,18 +282,19 @@ def _search(items: Iterable[Any], path: Path, found: list[Place], seen: set[int]
             _search(vars(item).items(), (*path, key), found, seen)
         elif type(item).__name__ == "ndarray" and item.dtype == object:
             _search([(key, item.tolist())], path, found, seen)
-        elif (inside := _fields(item)) and searching_records.get():
+        elif (isinstance(item, deque) or has_fields(item)) and searching_records.get():
             seen.add(id(item))
+            inside = enumerate(item) if isinstance(item, deque) else fields_of(item).items()
             _search(inside, (*path, key), found, seen)
 
 
-def _fields(item: Any) -> list[tuple[Any, Any]]:
-    if isinstance(item, deque):
-        return list(enumerate(item))
-    if isinstance(item, SimpleNamespace):
-        return list(vars(item).items())
-    names = getattr(type(item), "__dataclass_fields__", ())
-    return [(name, getattr(item, name, None)) for name in names]
+def has_fields(item: object) -> bool:
+    return isinstance(item, SimpleNamespace) or hasattr(type(item), "__dataclass_fields__")
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    names = getattr(record, "__dataclass_fields__", None) or getattr(record, "__dict__", ())
+    return {name: getattr(record, name, None) for name in names}
 
 
 def _is_stateful(path: Path, owners: dict[Path, Module]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from stepgrad.autograd.machinery.errors import is_number
 from stepgrad.autograd.scope import Scope, current_scope
 from stepgrad.autograd.value import Value
 from stepgrad.nn.activations import BY_NAME, Activation, name_of, resolve
@@ -98,6 +99,14 @@ class NeuronExtras(Numbered):
             yield weight, f"w{layer}[{prefix}{column}]"
         yield self.b, f"b{layer}[{tag}]" if tag else "b"
 
+    def require_values(self) -> None:
+        weights = [*getattr(self, "w", ()), getattr(self, "b", None)]
+        if set(map(type, weights)) != {Value} and any(map(is_number, weights)):
+            raise TypeError(
+                "a neuron has a plain number for a weight, which would never train; set its number "
+                "as in neuron.b.data = 0.5 or layer.W = [[...]], or freeze it with constant(0.5)"
+            )
+
     def __repr__(self) -> str:
         return f"Neuron({self.nin}, {_shown(self.activation)})"
 
@@ -116,6 +125,11 @@ class LayerExtras(Numbered):
     @property
     def nin(self) -> int:
         return len(self.neurons[0].w)
+
+    def __setattr__(self, name: str, item: Any) -> None:
+        if name in ("w", "b") and type(self).__module__.startswith("stepgrad."):
+            raise AttributeError(f"a Layer does not use .{name}; set its matrix .{name.upper()}")
+        super().__setattr__(name, item)
 
     @property
     def nout(self) -> int:

@@ -5,6 +5,7 @@ signs the list that it gives out, under its first parameter, and is looked up fr
 """
 
 import dis
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from inspect import unwrap
@@ -15,7 +16,7 @@ from typing import Any, cast
 
 from stepgrad.autograd.backward import topological_order
 from stepgrad.autograd.value import Value
-from stepgrad.nn.module import Module, Path, dotted, listed_by
+from stepgrad.nn.module import Module, Path, dotted, fields_of, has_fields, listed_by
 
 
 class Follower:
@@ -105,6 +106,14 @@ def _sets(cls: type) -> set[str]:
     return {step.argval for step in chain.from_iterable(steps) if step.opname == "STORE_ATTR"}
 
 
+class _Fields:
+    def __init__(self, record: object) -> None:
+        self.record = record
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(fields_of(self.record).values())
+
+
 def _holders(items: Iterable[Any], seen: set[int]) -> Iterator[Iterable[Any]]:
     """A live view of everything that a parameter could be put into."""
     for item in items:
@@ -113,8 +122,10 @@ def _holders(items: Iterable[Any], seen: set[int]) -> Iterator[Iterable[Any]]:
         view: Any
         if isinstance(item, (Module, dict)):
             view = (vars(item) if isinstance(item, Module) else item).values()
-        elif isinstance(item, (list, tuple)) and not _is_record(item):
+        elif isinstance(item, (list, tuple, deque)) and not _is_record(item):
             view = item
+        elif has_fields(item):
+            view = _Fields(item)
         elif type(item).__name__ == "ndarray" and item.dtype == object:
             view = item.ravel("K")
         else:
@@ -126,6 +137,6 @@ def _holders(items: Iterable[Any], seen: set[int]) -> Iterator[Iterable[Any]]:
 
 def _is_record(item: Any) -> bool:
     """Data, or a log that grows with every step."""
-    if isinstance(item, (list, tuple)):
+    if isinstance(item, (list, tuple, deque)):
         return bool(item) and _is_record(item[0]) and _is_record(item[-1])
     return isinstance(item, (int, float)) or (isinstance(item, Value) and bool(item.recorded))

@@ -2,6 +2,8 @@ import copy
 import gc
 import pickle
 import weakref
+from collections import deque
+from types import SimpleNamespace
 
 import pytest
 
@@ -207,3 +209,33 @@ def test_nothing_keeps_a_dropped_model_alive():
     del model
     gc.collect()
     assert weight() is None
+
+
+def test_parameters_that_are_added_later_to_a_deque_or_a_namespace_train():
+    class Growing(nn.Module):
+        def __init__(self):
+            self.first, self.queue, self.named = Value(1), deque(), SimpleNamespace()
+
+    model = Growing()
+    optimizer = nn.SGD(model.parameters(), 0.25)
+    for add in model.queue.append, lambda x: setattr(model.named, "late", x):
+        optimizer.step()
+        add(late := nn.parameter(1))
+        (2 * late).backward()
+        optimizer.step()
+        assert late.data == 0.5
+
+
+@pytest.mark.parametrize("place", ["w", "b", "one weight"])
+def test_a_plain_number_for_a_weight_is_refused_where_it_would_be_missed(place, tmp_path):
+    model = nn.MLP(2, [2, 1], seed=0)
+    neuron = model.layers[0].neurons[0]
+    if place == "one weight":
+        neuron.w[1] = 1
+    else:
+        setattr(neuron, place, [0.15, 0.2] if place == "w" else 0.35)
+    for use in model.parameters, lambda: nn.save(model, tmp_path / "model.json"):
+        with pytest.raises(TypeError, match="would never train"):
+            use()
+    with pytest.raises(AttributeError, match=r"\.B"):
+        model.layers[0].b = [1, 1]
