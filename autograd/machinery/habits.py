@@ -69,6 +69,13 @@ class Habits(ValueBase):
     _op = property(_symbol, _refuse)
     _backward = property(_one_step, _refuse)
 
+    def __format__(self, spec: str) -> str:
+        """f"{loss:.2f}" shows the number."""
+        return format(cast(Any, self).data, spec) if spec else str(self)
+
+    def __xor__(self, other: object) -> Any:
+        raise TypeError("in Python a power is written x**2; only typed formulas take x^2")
+
     def conjugate(self) -> Self:
         """Itself, as for any real number. `np.var` and `np.std` ask for it."""
         return self

@@ -242,3 +242,10 @@ def test_a_comparison_computes_like_a_bool(name, holds):
         assert (op(truth, other), op(other, truth)) == (op(holds, other), op(other, holds))
     assert (f"{truth}", float(truth), "ab"[truth]) == (str(holds), float(holds), "ab"[holds])
     assert (truth * Value(3)).data == 3 * holds
+
+
+def test_a_format_shows_the_number_and_a_caret_says_how_to_write_a_power():
+    x = Value(0.126)
+    assert (f"{x:.2f}", f"{x}") == ("0.13", str(x))
+    with pytest.raises(TypeError, match=r"x\*\*2"):
+        x ^ 2

@@ -83,7 +83,8 @@ class Picture:
         """The contents of a file. A PNG has `scale` times `size` pixels."""
         if format not in FORMATS:
             endings = ", ".join(f".{ending}" for ending in FORMATS)
-            raise ValueError(f"cannot save a picture as {'.' + format!r}; use one of {endings}")
+            kind = f"as {'.' + format!r}" if format else "under a name with no ending"
+            raise ValueError(f"cannot save a picture {kind}; use one of {endings}")
         if format in ("svg", "dot"):
             return (self.svg if format == "svg" else self.source).encode()
         from stepgrad.autograd.drawing.canvas.painting import to_bytes

@@ -14,6 +14,8 @@ Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cel
 
 
 def read_text(path: str | Path, encoding: str) -> str:
+    if Path(path).suffix.lower() in (".xlsx", ".ods", ".numbers"):
+        raise ValueError(f"{path} is a workbook; save its sheet as CSV UTF-8")
     with open(path, "rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
