@@ -22,7 +22,6 @@ from stepgrad.autograd.derivatives.expressions import (
     require_short,
 )
 from stepgrad.autograd.derivatives.tidying import HIGHEST, SUMS, exact
-from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.rule import Rule
 
 MAX_NESTED_CHOICES = 3  # in one comparison; each doubles its cases
@@ -137,7 +136,7 @@ def _without_choices(test: Expression) -> Expression:
 
 
 def _counterpart(rule: Rule) -> Any:
-    name = rule.name if BUILT_IN.get(rule.name) is rule else ""
+    name = rule.name if rule.is_built_in else ""
     is_from_math = getattr(rule.textbook_forward, "__module__", "") == "math"
     found = getattr(sympy, rule.textbook_forward.__name__, None) if is_from_math else None
     return _ARITHMETIC.get(rule) or _OWN.get(name, found)

@@ -181,10 +181,6 @@ class Snapshot:
         for each in (value, *sums):
             self.node_of[each] = node
 
-    @property
-    def edges(self) -> Iterator[Edge]:
-        return (edge for node in self.nodes for edge in node.edges)
-
     @cached_property
     def users(self) -> dict[Node, list[Node]]:
         """For each node, those that take it as an input, once per edge."""

@@ -1,4 +1,4 @@
-"""The encoding of what is printed."""
+"""Where output goes, and in what encoding."""
 
 import io
 import sys
@@ -9,3 +9,8 @@ def print_in_utf8() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # a notebook's is not, and needs nothing
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")

@@ -182,7 +182,7 @@ def equation(
 
 
 def _same_number(a: Math, b: Math) -> bool:
-    a, b = (x.inside if isinstance(x, Marked) else x for x in (a, b))
+    a, b = unmarked(a), unmarked(b)
     match a:
         case Row(items=(sign, Number() as size)) if sign == MINUS:  # -v at v = 1
             a = replace(size, value=-size.value)
@@ -268,6 +268,10 @@ def substituted(math: Math, parts: Mapping[Math, Math]) -> Math:
 def unbarred(text: str) -> str:
     """The letters under a bar that runs over all of `text`; nothing if there is no such bar."""
     return text[::2] if re.fullmatch(f"(?:.[{BAR}{LONG_BAR}])+", text) else ""
+
+
+def unmarked(math: Math) -> Math:
+    return unmarked(math.inside) if isinstance(math, Marked) else math
 
 
 def has_matrix(math: Math) -> bool:

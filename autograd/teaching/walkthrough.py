@@ -108,6 +108,11 @@ class Walkthrough:
         """A walkthrough for each forward pass."""
         return [self]
 
+    @property
+    def edge_count(self) -> int:
+        """Between single operations, over all the passes."""
+        return sum(len(x.inputs) for lap in self.laps for x in lap.snapshot.by_operation.nodes)
+
     @cached_property
     def marker(self) -> Marker:
         """Its questions, and the numbers that are right for each."""
@@ -199,20 +204,21 @@ class ForwardMode(Walkthrough):
     """One pass, which carries a tangent along with each value. `tangents` has them by name."""
 
     mode = "forward"
+    carried: Tangents
 
     def __init__(self, snapshot: Snapshot, wrt: Value, detail: str, say: Words) -> None:
-        self._tangents = self.carried = Tangents(snapshot, wrt)
-        found = self._tangents.numbers.items()
+        self.carried = Tangents(snapshot, wrt)
+        found = self.carried.numbers.items()
         self.tangents = {x.name: number for x, number in found if x.role != "constant"}
-        super().__init__(snapshot, forward_mode_steps(self._tangents, say), detail, None, say)
+        super().__init__(snapshot, forward_mode_steps(self.carried, say), detail, None, say)
 
     def _options(self) -> Options:
-        options = Options(lang=self._say.lang, tangents=self._tangents.numbers)
-        options.note("tangents_by", name=self._tangents.wrt)
+        options = Options(lang=self._say.lang, tangents=self.carried.numbers)
+        options.note("tangents_by", name=self.carried.wrt)
         return options
 
     def _table(self, blank: bool) -> Table:
-        return trace(self.snapshot, self._tangents, {}, self._say, blank)
+        return trace(self.snapshot, self.carried, {}, self._say, blank)
 
 
 @collecting_seldom()

@@ -5,6 +5,7 @@ from importlib import import_module
 from time import monotonic
 from typing import Any
 
+from stepgrad.autograd.machinery.streams import in_notebook
 from stepgrad.nn.training.history import History
 
 PATIENCE = 1.0  # seconds; a shorter run shows no bar unless one is asked for
@@ -16,7 +17,7 @@ class ProgressBar:
 
     def __init__(self, epochs: int, history: History, wanted: bool | None) -> None:
         self.epochs, self.history = epochs, history
-        self.notebook = _in_notebook()
+        self.notebook = in_notebook()
         watched = self.notebook or (sys.stderr is not None and sys.stderr.isatty())
         self.enabled = watched if wanted is None else wanted
         self.next_draw = monotonic() + (0 if wanted else PATIENCE)
@@ -52,11 +53,6 @@ class ProgressBar:
         self.display.update(
             self.display.task_ids[0], completed=done, description=text, refresh=True
         )
-
-
-def _in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def _terminal_bar(epochs: int) -> Any:

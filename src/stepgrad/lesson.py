@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stepgrad.autograd.machinery.streams import print_in_utf8
+from stepgrad.autograd.machinery.streams import in_notebook, print_in_utf8
 from stepgrad.autograd.teaching import Walkthrough, explain
 from stepgrad.autograd.teaching.marking.typed import is_right, readings
 from stepgrad.autograd.teaching.steps.step import given_frame
@@ -50,7 +50,7 @@ class Lesson:
             if not any(ax.get_legend() for ax in figure.axes):
                 _add_legend(figure.axes[0])
             figure.savefig(file, dpi=150)
-        if _in_notebook():
+        if in_notebook():
             sys.modules["IPython.display"].display(picture)
         else:
             print(f"[see {file}]")
@@ -103,11 +103,6 @@ class Lesson:
                 feedback = report.feedback(report.first_wrong)
                 self.show(walk.picture.at(given_frame(walk.steps, feedback.picture)), "exercise")
                 raise AssertionError(feedback.text)
-
-
-def _in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def _row_of_axes(count: int, size: tuple[float, float]) -> list[Axes]:

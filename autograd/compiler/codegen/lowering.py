@@ -28,7 +28,6 @@ from stepgrad.autograd.compiler.tracing.trace import (
     Tracer,
     trace,
 )
-from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
@@ -247,4 +246,4 @@ _remembered = cache(_trace_rule)
 
 
 def _is_ours(rule: Rule) -> bool:
-    return rule in _PRIMITIVES or BUILT_IN.get(rule.name) is rule
+    return rule in _PRIMITIVES or rule.is_built_in

@@ -23,7 +23,6 @@ import numpy as np
 
 from stepgrad.autograd.compiler.tracing import places
 from stepgrad.autograd.compiler.tracing.trace import TraceError
-from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 
@@ -166,7 +165,7 @@ class Reach:
             self._library(getattr(item, "__objclass__", item))
             self.names.add(getattr(item, "__name__", ""))
         else:
-            is_built_in = kind is Rule and BUILT_IN.get(item.name) is item
+            is_built_in = kind is Rule and item.is_built_in
             return is_built_in or isinstance(item, (np.generic, np.dtype, np.finfo))
         return True
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from stepgrad.autograd.graph.matrices import Array
 from stepgrad.autograd.graph.snapshot import Snapshot
-from stepgrad.autograd.machinery.base import BUILT_IN
 from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.tree import BLANK, Equation, Marked, Math, Matrix, Name, Number
@@ -83,7 +82,7 @@ class Questions:
         self.definitions = _pattern(*(say.phrases[x] for x in _DEFINITIONS))
         rules = {node.rule for node in snapshot.by_operation.nodes if node.rule}
         # The sheet cannot say what a user's own operation does.
-        self.opaque: set[Math] = {tree.Function(x.symbol) for x in rules if x.name not in BUILT_IN}
+        self.opaque: set[Math] = {tree.Function(x.symbol) for x in rules if not x.is_built_in}
 
     def of(self, steps: Sequence[Step], is_asked: Callable[[Step], bool]) -> list[Step]:
         first, *others = steps

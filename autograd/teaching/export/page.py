@@ -1,6 +1,5 @@
 """Steps as HTML. The page holds each pass's picture once; each step lists only what it changes."""
 
-import json
 from collections.abc import Iterable, Sequence
 from functools import cache
 from html import escape
@@ -13,6 +12,7 @@ from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.teaching.export.outline import Section
 from stepgrad.autograd.teaching.export.paper import Heading, Piece
 from stepgrad.autograd.teaching.export.viewer import (
+    script_literal,
     section_body,
     viewer_data,
     viewer_script,
@@ -46,8 +46,7 @@ def walkthrough_page(
         script=viewer_script() + _asset("page.js"),
         pictures=first + "".join(f"<template>{svg}</template>" for svg in later),
         sections="\n".join(sections),
-        # The quiz's feedback holds labels, and none may end the script.
-        data=json.dumps(data, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c"),
+        data=script_literal(data),
     )
 
 

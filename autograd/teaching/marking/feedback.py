@@ -32,6 +32,12 @@ class Place(NamedTuple):
     picture: tuple[str, ...]
 
 
+def phrase_for(mistake: str, question: Question, say: Words) -> str:
+    phrase = "mistake_" + mistake.replace(" ", "_")
+    special = f"{phrase}_{question.kind}"
+    return special if special in say.phrases else phrase
+
+
 def on_wrong_answer(
     question: Question,
     symbol: str,
@@ -42,9 +48,7 @@ def on_wrong_answer(
     """`mistakes` has, by name, each place where that mistake would give the answer."""
     parts, picture = [], list(question.picture)
     for name, places in mistakes.items():
-        phrase = "mistake_" + name.replace(" ", "_")
-        special = f"{phrase}_{question.kind}"
-        text = say(special if special in say.phrases else phrase, digits=digits)
+        text = say(phrase_for(name, question, say), digits=digits)
         parts.append(sentences(text, _where([x.names for x in places], say)))
         picture += [key for place in places for key in place.picture]
     if len(parts) > 1:

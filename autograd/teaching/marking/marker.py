@@ -75,8 +75,7 @@ class Marker:
         self.say, self._index = Words(walk.lang), Index()
         self._namings: list[Naming] = []
         self._near: tuple[Cell | None, set[Cell]] = None, set()
-        edges = sum(len(x.inputs) for lap in walk.laps for x in lap.snapshot.by_operation.nodes)
-        if edges > MAX_EDGES:
+        if (edges := walk.edge_count) > MAX_EDGES:
             raise ValueError(
                 f"this graph has {edges:,} edges, and the limit for marking is {MAX_EDGES:,}; "
                 "explain a smaller network, or fewer samples"

@@ -15,10 +15,10 @@ from stepgrad.autograd.notation.as_text import math_text
 from stepgrad.autograd.notation.numbers import printable
 from stepgrad.autograd.notation.tree import (
     Equation,
-    Marked,
     Math,
     Matrix,
     Number,
+    unmarked,
 )
 from stepgrad.autograd.teaching.marking.cells import Cell
 from stepgrad.autograd.teaching.steps.step import Step
@@ -131,7 +131,7 @@ class Index:
                 for question in self._asked(equation, marks):
                     if question.equation is None:
                         question.step, question.equation = at, place
-                        question.symbol = _bare(written.equations[place].left)
+                        question.symbol = unmarked(written.equations[place].left)
                         self.add(question, question.text + marks)
         with_blank = {x.cell for x in self._all if x.step >= 0}
         for at, each in enumerate(plain):
@@ -145,10 +145,10 @@ class Index:
         self.questions = sorted(found, key=_place)
 
     def _asked(self, equation: Equation, marks: str) -> list[Question]:
-        last = _bare(equation.sides[-1])
+        last = unmarked(equation.sides[-1])
         if not isinstance(last, Matrix) and not _is_blank(last):
             return []
-        found = self.get(math_text(_bare(equation.left)) + marks)
+        found = self.get(math_text(unmarked(equation.left)) + marks)
         if isinstance(found, list) and isinstance(last, Matrix):
             cells = ((i, j, x) for i, each in enumerate(last.rows) for j, x in enumerate(each))
             return [found[i][j] for i, j, x in cells if _is_blank(x)]
@@ -157,10 +157,6 @@ class Index:
 
 def _place(question: Question) -> tuple[float, ...]:
     return question.step, 1e9 if question.equation is None else question.equation
-
-
-def _bare(math: Math) -> Math:
-    return _bare(math.inside) if isinstance(math, Marked) else math
 
 
 def _is_blank(math: Math) -> bool:

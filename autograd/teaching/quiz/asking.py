@@ -11,9 +11,18 @@ from zlib import crc32
 
 from stepgrad.autograd.notation.as_html import equation_html, math_html
 from stepgrad.autograd.notation.convention import following
-from stepgrad.autograd.notation.tree import Equation, Marked, Math, Matrix, Name, Number, walk
+from stepgrad.autograd.notation.tree import (
+    Equation,
+    Math,
+    Name,
+    Number,
+    has_matrix,
+    unmarked,
+    walk,
+)
 from stepgrad.autograd.teaching.marking import Feedback, Question, spans
 from stepgrad.autograd.teaching.marking.cells import Cell
+from stepgrad.autograd.teaching.marking.feedback import phrase_for
 from stepgrad.autograd.teaching.marking.verdicts import TOO_SHORT
 from stepgrad.autograd.teaching.quiz import choices
 from stepgrad.autograd.teaching.quiz.choices import Choice
@@ -39,8 +48,7 @@ def quiz_data(lesson: Walkthrough) -> dict[str, Any] | None:
     replies  [sentences, keys of the picture, whether it costs the point, sentences for the score]
     texts    the sentences and keys, which the replies give by their places here
     """
-    edges = sum(len(x.inputs) for lap in lesson.laps for x in lap.snapshot.by_operation.nodes)
-    if len(lesson.steps) > MAX_STEPS or edges > MAX_EDGES:
+    if len(lesson.steps) > MAX_STEPS or lesson.edge_count > MAX_EDGES:
         return None
     quiz = _Quiz(lesson)
     tasks = list(quiz.tasks())
@@ -76,7 +84,7 @@ class _Quiz:
                     with following(self.lesson.laps[step.picture].convention):
                         found = self._on(equation, questions)
                     yield from ({"step": at, "equation": place} | x for x in found)
-                if _is_matrix(equation.sides[-1]):
+                if has_matrix(equation.sides[-1]):
                     self.matrices[equation.left] = equation._replace(sides=equation.sides[-1:])
 
     def _on(self, equation: Equation, questions: Sequence[Question]) -> list[dict[str, Any]]:
@@ -93,7 +101,7 @@ class _Quiz:
             is_formula = first.kind == "value" or new
             sides = sum(map(_has_names, equation.sides[:-1])) if is_formula else 0
         names = (x for side in equation.sides[:-1] for x in walk(side) if isinstance(x, Name))
-        is_bare = not any(map(_is_matrix, equation.sides[:-1])) and len(equation.sides) < 3
+        is_bare = not any(map(has_matrix, equation.sides[:-1])) and len(equation.sides) < 3
         given = [self.matrices[x] for x in dict.fromkeys(names) if is_bare and x in self.matrices]
         if first.kind == "tangent" and earlier:  # the operation that it is the tangent of
             about = earlier[-1]._replace(sides=earlier[-1].sides[:1])
@@ -102,7 +110,7 @@ class _Quiz:
         if new and len(equation.sides) == 1:  # the rule is a number, so it has been asked
             return tasks
         parts = {x for side in equation.sides[:-1] for x in walk(side)} if sides is not None else ()
-        needs = [at for at, x in enumerate(earlier) if _bare(x.left) in parts]
+        needs = [at for at, x in enumerate(earlier) if unmarked(x.left) in parts]
         return [*tasks, {"blanks": blanks, "sides": sides, "needs": needs, "given": _html(given)}]
 
     def _is_in_picture(self, question: Question) -> bool:
@@ -162,8 +170,7 @@ class _Quiz:
             yield [*spans.accepted((number, number), 12)[0], reply]
 
     def _told(self, told: Feedback, question: Question) -> int:
-        phrases = [f"mistake_{x.replace(' ', '_')}" for x in told.mistakes if x != TOO_SHORT]
-        own = [y if (y := f"{x}_{question.kind}") in self.say.phrases else x for x in phrases]
+        own = [phrase_for(x, question, self.say) for x in told.mistakes if x != TOO_SHORT]
         summary = [self.say(x) for x in own if len(own) == 1]
         return self._reply(told, summary, told.mistakes != (TOO_SHORT,))
 
@@ -179,14 +186,6 @@ class _Quiz:
 def _short(number: float) -> float:
     """The ends of a range lie a billionth outside it, so this loses no number."""
     return float(f"{number:.10e}")
-
-
-def _bare(math: Math) -> Math:
-    return math.inside if isinstance(math, Marked) else math
-
-
-def _is_matrix(side: Math) -> bool:
-    return any(isinstance(x, Matrix) for x in walk(side))
 
 
 def _has_names(side: Math) -> bool:

@@ -29,7 +29,13 @@ from stepgrad.autograd.teaching.steps.networks import (
     sample_names,
     winners_note,
 )
-from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_step, sentences
+from stepgrad.autograd.teaching.steps.step import (
+    Step,
+    given_step,
+    gradients_step,
+    more_note,
+    sentences,
+)
 
 LISTED = 6  # matrices, in the first step and in the last
 
@@ -91,7 +97,7 @@ class _Story:
         if not data:
             return given_step(self._leaves(), self.names, self.say, self.note)
         found = [stated(x, "value") if at < LISTED else (x, None) for at, x in enumerate(data)]
-        notes = [self._more(len(data)), self.note]
+        notes = [more_note(len(data) - LISTED, self.say), self.note]
         if self.blocks[0].layer.position:
             notes[1:] = [self.say("windows_note", count=len(self.blocks[0].calls))]
         for at, cost in enumerate(self.costs.values()):
@@ -289,8 +295,7 @@ class _Story:
         found = [stated(x, "result") if at < LISTED else (x, None) for at, x in enumerate(arrays)]
         letters = max((len(block.parameters) for block in self.blocks), default=0)
         advice = ["gradients_note", "update_weights_note", "update_note"][letters]
-        note = sentences(self._more(len(arrays)), self.say(advice, name=output.name))
+        note = sentences(
+            more_note(len(arrays) - LISTED, self.say), self.say(advice, name=output.name)
+        )
         return matrix_step("end", self.say("gradients", name=output.name), None, note, *found)
-
-    def _more(self, count: int) -> str:
-        return self.say("more", count=count - LISTED) if count > LISTED else ""

@@ -37,7 +37,13 @@ from stepgrad.autograd.teaching.steps.networks import (
     sample_names,
     winners_note,
 )
-from stepgrad.autograd.teaching.steps.step import Step, given_step, gradients_step, sentences
+from stepgrad.autograd.teaching.steps.step import (
+    Step,
+    given_step,
+    gradients_step,
+    more_note,
+    sentences,
+)
 
 Worked = tuple[Equation, str]  # with its note
 
@@ -137,7 +143,7 @@ class _Story:
     ) -> Step:
         """It works out the values of `nodes`, or going `back` their gradients."""
         keys = [x.grad_key if back else x.value_key for x in nodes]
-        more = self.say("more", count=len(nodes) - TERMS) if len(nodes) > TERMS else ""
+        more = more_note(len(nodes) - TERMS, self.say)
         return Step(
             "backward" if back else "forward",
             title,

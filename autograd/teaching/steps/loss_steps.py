@@ -30,7 +30,7 @@ from stepgrad.autograd.notation.tree import (
     row,
 )
 from stepgrad.autograd.notation.words import Words
-from stepgrad.autograd.teaching.steps.step import LISTED, Step, sentences
+from stepgrad.autograd.teaching.steps.step import LISTED, Step, more_note, sentences
 
 TERMS = 6  # a longer sum is cut short with dots, and a neuron lists no more of its weights
 ONE = Number(1)
@@ -271,5 +271,4 @@ class LossSteps:
         )
 
     def _more(self, loss: Loss) -> str:
-        left_out = len(loss.predictions) - LISTED
-        return self.say("more", count=left_out) if left_out > 0 else ""
+        return more_note(len(loss.predictions) - LISTED, self.say)

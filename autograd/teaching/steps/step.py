@@ -99,7 +99,7 @@ def given_step(
         "start",
         say("given"),
         [equation("", names[leaf], Number(leaf.data)) for leaf in named[:LISTED]],
-        sentences(_more(named, say), note),
+        sentences(more_note(len(named) - LISTED, say), note),
         {str(names[leaf]): leaf.data for leaf in named},
         settles=[leaf.value_key for leaf in leaves],
         unlisted=[(names[leaf], leaf.data) for leaf in named[LISTED:]],
@@ -117,11 +117,13 @@ def gradients_step(
             equation("", derivative(names[output], names[x]), Marked("result", Number(x.grad)))
             for x in variables[:LISTED]
         ],
-        sentences(_more(variables, say), say("gradients_note", name=names[output])),
+        sentences(
+            more_note(len(variables) - LISTED, say), say("gradients_note", name=names[output])
+        ),
         {str(names[x]): x.grad for x in variables},
         highlight=[x.grad_key for x in variables],
     )
 
 
-def _more(nodes: Sequence[Node], say: Words) -> str:
-    return say("more", count=len(nodes) - LISTED) if len(nodes) > LISTED else ""
+def more_note(left_out: int, say: Words) -> str:
+    return say("more", count=left_out) if left_out > 0 else ""

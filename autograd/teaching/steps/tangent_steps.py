@@ -32,11 +32,10 @@ from stepgrad.autograd.notation.tree import (
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.teaching.steps.by_op import forward_equation, node_names
+from stepgrad.autograd.teaching.steps.loss_steps import TERMS
 from stepgrad.autograd.teaching.steps.noise import noise_note
-from stepgrad.autograd.teaching.steps.step import LISTED, Step, given_step, sentences
+from stepgrad.autograd.teaching.steps.step import LISTED, Step, given_step, more_note, sentences
 from stepgrad.autograd.value import Value
-
-TERMS = 6  # a longer sum is cut short with dots
 
 
 class Tangents:
@@ -150,7 +149,7 @@ def forward_mode_steps(tangents: Tangents, say: Words) -> Iterator[Step]:
             sentences(
                 say("tangent_note", name=tangents.wrt),
                 meaning if isinstance(short, Name) else "",
-                say("more", count=len(variables) - LISTED) if len(variables) > LISTED else "",
+                more_note(len(variables) - LISTED, say),
             ),
             {x.name: tangents.numbers[x] for x in variables},
             settles=[x.grad_key for x in variables],

@@ -36,7 +36,7 @@ from stepgrad.autograd.notation.tree import (
 from stepgrad.autograd.notation.words import Words
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.teaching.steps.matrix_steps import matrix as matrix_of
-from stepgrad.autograd.teaching.steps.step import LISTED, Step, sentences
+from stepgrad.autograd.teaching.steps.step import LISTED, Step, more_note, sentences
 from stepgrad.autograd.value import Value
 
 PER_STEP = 4  # equations
@@ -246,7 +246,7 @@ class UpdateSteps:
                 left = own[_slot(place, new=True)]
                 equations.append(equation("", left, *sides, Marked("value", number), hint=1))
         title = ", ".join(str(self.names[x]) for x in values)
-        more = self.say("more", count=len(unlisted)) if unlisted else ""
+        more = more_note(len(unlisted), self.say)
         everything = [*values, *unlisted]
         numbers = {str(self.names[x]): self.update.moves[x].after[0] for x in everything}
         return self._finished(title, equations, lines, everything, numbers, more)

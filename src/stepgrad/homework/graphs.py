@@ -26,7 +26,7 @@ def described(output: Value) -> tuple[Shape, list[float]]:
     results = (result_of(value) for value in topological_order(output))
     calls = list(dict.fromkeys(found[0] for found in results if found))
     compared = (x for call in calls for x in (*call.predictions, *call.targets))
-    values = sorted(topological_order(output, *compared), key=lambda value: value.created)
+    values = topological_order(output, *compared)
     places = {value: at for at, value in enumerate(values)}
     scopes: dict[Scope, int] = {}
 

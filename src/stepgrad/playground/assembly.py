@@ -8,7 +8,7 @@ from string import Template
 from typing import Any
 
 from stepgrad.autograd.reading.tokens import plain
-from stepgrad.autograd.teaching.export.viewer import viewer_script, viewer_style
+from stepgrad.autograd.teaching.export.viewer import script_literal, viewer_script, viewer_style
 from stepgrad.formula import split_values
 from stepgrad.formula.unknowns import unknown_names
 from stepgrad.playground.answers import answer
@@ -60,7 +60,7 @@ def page(backend_script: str, opening: dict[str, Any]) -> str:
     (frame,) = _parts("html")
     return Template(frame).substitute(
         style=viewer_style() + "".join(_parts("css")),
-        data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
+        data=script_literal(data),
         script=f'{viewer_script()}(() => {{\n"use strict";\n{front}\nstart();\n}})();\n',
         backend=backend_script,
     )

@@ -29,7 +29,7 @@ def test_weights_are_told_from_inputs_whatever_their_labels(form, samples, share
     found = find_neurons(snapshot)
     assert [[w.value for w in n.weights] for n in found] == weights * samples
     assert [(n.bias.value, n.activation) for n in found] == [(b, "tanh") for b in biases] * samples
-    sources = {edge.key: edge.source for edge in snapshot.edges}
+    sources = {edge.key: edge.source for node in snapshot.nodes for edge in node.edges}
     for n in found:
         assert [sources[key] for key in n.edge_keys(1)] == [n.weights[1], n.inputs[1]]
 

@@ -6,6 +6,7 @@
 `viewer.js` lists its methods and the hooks that the quiz uses.
 """
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from html import escape
@@ -57,11 +58,15 @@ def some_layouts(
     return [found[layout] for layout in plainest_first] or [plain]
 
 
+def script_literal(data: object) -> str:
+    """As JSON in which no label can end the script that holds it."""
+    return json.dumps(data, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c")
+
+
 def viewer_data(
     layouts: Iterable[Sequence[Picture]],
     steps: Sequence[Step],
     say: Words,
-    title: str = "",
     quiz: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Each of `layouts` has a picture for each pass. The viewer shows the one that suits it.
@@ -72,7 +77,7 @@ def viewer_data(
     passes = list(zip(*layouts, strict=True))
     shown = [{key for x in pictures for key in (*x.numbers, *x.parts)} for pictures in passes]
     return {
-        "title": title,
+        "title": "",  # a page puts its own heading here
         "lang": say.lang,
         "quiz": quiz,
         "words": {phrase: say.phrases[phrase] for phrase in _PHRASES.split()},

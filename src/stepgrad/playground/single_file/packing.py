@@ -9,6 +9,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from stepgrad.autograd.teaching.export.viewer import script_literal
 from stepgrad.playground.assembly import examples, page
 from stepgrad.playground.policy import confined
 from stepgrad.playground.single_file.archives import archives
@@ -30,7 +31,7 @@ def single_file(opening: dict[str, Any], report: Callable[[str], None]) -> str:
         "worker": _text("worker.js"),
         "warmUp": json.dumps({"ask": "formula", "room": [800, 500], **examples()[0]["state"]}),
     }
-    literal = json.dumps(settings).replace("<", "\\u003c")
+    literal = script_literal(settings)
     html = confined(page(f"const PACKED = {literal};\n{_text('backend.js')}", opening))
     # Last, and not as JavaScript, which would be hashed and parsed before it could be used.
     blocks = "".join(

@@ -144,7 +144,7 @@ def test_without_scripts_it_says_so_and_shows_every_step(browser):
 
 def data_at(x):
     walk = explain((Value(x, "x") * Value(3, "y")).sin())
-    return viewer_data([walk.pictures], walk.steps, Words("en"), "<b>title")
+    return viewer_data([walk.pictures], walk.steps, Words("en")) | {"title": "<b>title"}
 
 
 def test_two_mount_side_by_side_and_new_numbers_leave_step_and_view_alone(visit):

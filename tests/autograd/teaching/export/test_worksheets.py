@@ -6,6 +6,7 @@ import pytest
 from standard import STANDARD, standard
 
 from stepgrad import Value, define_op, dot, explain, nn
+from stepgrad.autograd.machinery.base import RULES
 from stepgrad.autograd.notation import tree
 from stepgrad.autograd.notation.as_text import math_text, plain
 from stepgrad.cli import main
@@ -90,8 +91,10 @@ def test_a_sheet_states_its_conventions():
     assert "y0 = 1" in str(standard("softmax").worksheet())
 
 
-def test_what_the_sheet_cannot_define_is_filled_in():
-    cube = define_op("mystery", lambda x: x**3, lambda out, x: (3 * x * x,))
+@pytest.mark.parametrize("name", ["mystery", "sinh"])
+def test_what_the_sheet_cannot_define_is_filled_in(name, monkeypatch):
+    monkeypatch.setitem(RULES, "sinh", RULES["sinh"])  # put back afterwards
+    cube = define_op(name, lambda x: x**3, lambda out, x: (3 * x * x,))
     text = str(explain(cube(Value(1.1, "x")) * 2).worksheet())
     assert "1.331" in text and "3.63" in text and "7.26" not in text
 
