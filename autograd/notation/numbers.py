@@ -32,6 +32,8 @@ def printable(label: object) -> str:
 
 def spelled_out(text: str) -> str:
     """`text` without the control characters that a terminal would obey. Line breaks stay."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 

@@ -18,6 +18,7 @@ _LOWERED, _LEVEL = (
     str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"),
     str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789"),
 )
+_OPERATORS = frozenset("-+*/^−×÷·=")
 _ENTRY = re.compile(r"(d?[^\W\d_][\u0304\u0307]?)(\[[a-z0-9]+\])([₀-₉,]+)((?:⟨[0-9]+⟩)?)")
 
 
@@ -207,7 +208,7 @@ def operand(math: Math) -> Math:
     if isinstance(math, Marked):
         return Marked(math.part, operand(math.inside))
     negative = isinstance(math, Number) and math.value < 0
-    compound = isinstance(math, Name) and re.search(r"[-+*/^−×÷·=]", math.text)
+    compound = isinstance(math, Name) and not _OPERATORS.isdisjoint(math.text)
     return Brackets(math) if negative or compound else math
 
 

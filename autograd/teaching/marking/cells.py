@@ -54,11 +54,12 @@ class Cell:
             assert function
             number = attempted(function, [x.number for x in inputs])
         self.number: float = number
-        self.is_fixed: bool = all(x.is_fixed for x in inputs)
+        self.is_fixed = True
         self.is_step = False
         self.users: list[Cell] = []
         for x in inputs:
             x.users.append(self)
+            self.is_fixed &= x.is_fixed
 
 
 def given(number: float, varies: bool = False) -> Cell:
