@@ -9,7 +9,7 @@ from time import process_time
 
 import numpy as np
 
-from stepgrad import nn
+from stepgrad import dot, nn, total
 
 DRAW = np.random.default_rng(0)
 
@@ -33,7 +33,28 @@ def normalised():
     return model, DRAW.normal(size=(128, 4))
 
 
-# What to make, the batch size, and numbers of epochs; 0 stands for `predict`.
+def residual():
+    block = nn.Sequential(nn.LayerNorm(12), nn.Layer(12, 12, "gelu"), nn.Dropout(0.1))
+    model = nn.Sequential(nn.Layer(5, 12), nn.Residual(block), nn.Layer(12, 1, None))
+    return model, DRAW.normal(size=(60, 5))
+
+
+class Attention(nn.Module):
+    def __init__(self):
+        self.query, self.key = nn.Layer(4, 4, None), nn.Layer(4, 4, None)
+
+    def __call__(self, steps):
+        keys = [self.key(x) for x in steps]
+        shares = [nn.softmax([dot(self.query(x), key) for key in keys]) for x in steps]
+        return total(dot(row, [x[0] for x in steps]) for row in shares)
+
+
+def series_loss(prediction, target):
+    """Far more work than the model that it judges."""
+    return total(((prediction - target) * k).sin() ** 2 / k**2 for k in range(1, 60))
+
+
+# What to make, the batch size, numbers of epochs (0 stands for `predict`), and perhaps a loss.
 JOBS = {
     "Embedding(5000, 8), 25 × 200 tokens": (lambda: tokens(5000), None, [0, 1, 4, 16]),
     "Embedding(50, 8), 25 × 200 tokens": (lambda: tokens(50), None, [1, 16]),
@@ -43,13 +64,23 @@ JOBS = {
     "200-64-1, 40 rows": (lambda: dense(200, 64, 1, rows=40), None, [0, 1, 3]),
     "LSTM, 40 uneven rows": (lambda: uneven(40), 8, [0, 1, 4]),
     "BatchNorm, batch 64": (normalised, 64, [2, 12]),
+    "residual block with dropout": (residual, 20, [0, 2, 6]),
+    "attention, 20 × 6 steps": (lambda: (Attention(), DRAW.normal(size=(20, 6, 4))), 5, [2, 8]),
+    "12-10, cross-entropy": (lambda: dense(12, 10, rows=100), 25, [3, 12], nn.cross_entropy),
+    "2-4-1, a loss of one's own": (
+        lambda: dense(2, 4, 1, rows=100),
+        None,
+        [10],
+        lambda a, y: abs(a - y),
+    ),
+    "2-1, a loss of 240 operations": (lambda: dense(2, 1, rows=50), None, [1, 20], series_loss),
 }
 
 
 def once(name, epochs, engine):
-    make, batch, _ = JOBS[name]
+    make, batch, _, loss = (*JOBS[name], nn.mse)[:4]
     model, X = make()
-    options = {"loss": nn.mse, "optimizer": nn.Adam(model.parameters(), 0.001), "engine": engine}
+    options = {"loss": loss, "optimizer": nn.Adam(model.parameters(), 0.001), "engine": engine}
     fit, predict, start = nn.fit, nn.predict, process_time()
     if int(epochs):
         fit(model, X, np.zeros(len(X)), epochs=int(epochs), batch_size=batch, **options)
@@ -67,7 +98,7 @@ def measure(*job):
 def main():
     print("| model | job | eager | compiled | auto | chose | auto / better |")
     print("|---|---|---|---|---|---|---|")
-    for name, (_, _, counts) in JOBS.items():
+    for name, (_, _, counts, *_) in JOBS.items():
         for epochs in counts:
             (eager, _), (compiled, _), (auto, chose) = (
                 measure(name, epochs, engine) for engine in ("eager", "compiled", "auto")

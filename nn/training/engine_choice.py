@@ -2,14 +2,17 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from math import ceil, inf
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
-from stepgrad.autograd.machinery.modes import NoGrad, current_mode
+import numpy as np
+
+from stepgrad.autograd.machinery.modes import NoGrad, current_mode, using
 from stepgrad.autograd.rule import Rule
 from stepgrad.autograd.value import Value
 from stepgrad.nn.module import Module
-from stepgrad.nn.training.rows import Rows, by_shape, is_ragged
+from stepgrad.nn.training.rows import Rows, as_samples, by_shape, is_ragged
 
 if TYPE_CHECKING:
     from stepgrad.nn.training.eager import Task
@@ -33,6 +36,7 @@ EAGER_TRAINING, EAGER_SCORING = Price(18, 1.6, 1.9, 0.14, 0.3), Price(9, 0.8, 1.
 COMPILING_TRAINING, COMPILING_SCORING = Price(0, 1, 12, 0.3, 12), Price(0, 1, 7, 0.4, 7)
 START_TRAINING, START_SCORING = 110_000, 80_000  # loading LLVM, and compiling the usual kernels
 SHAPE = 5_000  # the kernels for one more shape of sample
+FEW_SAMPLES = 100  # in all epochs; for fewer, a look at the loss would cost more than it can save
 UPDATE, CAPTURE = 1.4, 4.0  # for each parameter: in an eager step, and in a trace
 
 
@@ -43,6 +47,7 @@ class Tally(NoGrad):
         super().__init__(current_mode.get())
         self.numbers = _count_numbers(tried)
         self.nodes = self.edges = self.picked = self.draws = self.largest_table = 0
+        self.outputs: list[Any] = []
         self._plain = NoGrad(self.outer)
 
     def apply(self, rule: Rule, inputs: tuple[Value, ...]) -> Value:
@@ -64,11 +69,22 @@ class Tally(NoGrad):
     def without_gradients(self) -> "Tally":
         return self
 
+    def work(self, price: Price) -> float:
+        return price.node * self.nodes + price.edge * self.edges + price.picked * self.picked
+
     def cost(self, price: Price, inputs: Rows) -> float:
         """For a pass over other rows, if work grows in step with a sample's length."""
-        work = price.node * self.nodes + price.edge * self.edges + price.picked * self.picked
-        per_number = price.number + work / self.numbers
+        per_number = price.number + self.work(price) / self.numbers
         return price.sample * len(inputs) + per_number * _count_numbers(inputs)
+
+
+class _ReadOnlyTally(Tally):
+    """A `Watch` does not look inside Values, so this mode keeps them as they are."""
+
+    def write(self, *_: Any) -> NoReturn:
+        raise RuntimeError("a trial run may not change a Value")
+
+    need_gradients = write
 
 
 def _count_numbers(rows: Rows) -> int:
@@ -100,7 +116,24 @@ def training(task: "Task", tally: Tally, epochs: int) -> Estimate:
     if task.validation:
         validating = scoring(tally, task.validation, epochs)
         eager, tracing = eager + validating.eager, tracing + validating.tracing
+    estimate = Estimate(eager, START_TRAINING, tracing)
+    samples = epochs * (len(inputs) + (len(task.validation[0]) if task.validation else 0))
+    if traces_worth_making(estimate) < 1 and samples >= FEW_SAMPLES:
+        loss = _tally_of_loss(task, tally.outputs[0])
+        eager += loss.work(EAGER_TRAINING) * samples
+        tracing += loss.work(COMPILING_TRAINING) * sum(map(len, traced))
     return Estimate(eager, START_TRAINING, tracing)
+
+
+def _tally_of_loss(task: "Task", output: Any) -> Tally:
+    """What a user's own loss does on the first row. It is tried only if that leaves no mark."""
+    tally = _ReadOnlyTally(task.inputs[:1])
+    if not hasattr(task.loss, "check_targets"):  # ours cost little beside any model
+        from stepgrad.autograd.compiler.tracing.effects import Watch
+
+        with suppress(Exception), Watch(task.loss).undisturbed(), using(tally):
+            task.loss(as_samples(np.array([output]))[0], as_samples(task.targets[:1])[0])
+    return tally
 
 
 def _tracing(tally: Tally, price: Price, traced: list[Rows], captured: int) -> float:

@@ -81,7 +81,7 @@ def _try_rows(task: Task, inputs: Rows, targets: Rows) -> Tally:
     """Try the model on a few rows, and show the loss all of the targets."""
     tried = inputs[_telling_rows(task.model, inputs)]
     with using(tally := Tally(tried)):
-        outputs = predict_eagerly(task.model, tried)
+        outputs = tally.outputs = predict_eagerly(task.model, tried)
     check_targets = getattr(task.loss, "check_targets", None)
     if check_targets and not is_ragged(targets):
         check_targets(targets.reshape(len(targets), -1), len(flatten(outputs[0])))

@@ -286,7 +286,8 @@ def compiles(monkeypatch, model, X, **options):
     monkeypatch.setattr(CompiledEngine, "__init__", lambda *_: used.append(1))
     monkeypatch.setattr(CompiledEngine, "close", lambda _: None)
     monkeypatch.setattr("stepgrad.nn.training.fitting._train", lambda *_: None)
-    nn.fit(model, X, [0] * len(X), loss=nn.mse, optimizer=nn.SGD(model.parameters(), 1), **options)
+    options = {"loss": nn.mse, "optimizer": nn.SGD(model.parameters(), 1)} | options
+    nn.fit(model, X, [0] * len(X), **options)
     return bool(used)
 
 
@@ -297,6 +298,30 @@ def test_auto_weighs_the_work_and_not_the_parameters(monkeypatch):
     cell = nn.Sequential(nn.Recurrent(nn.RNNCell(1, 8)), nn.Layer(8, 1))
     assert compiles(monkeypatch, cell, np.ones((29, 15, 1)), epochs=9)
     assert not compiles(monkeypatch, cell, [np.ones((n, 1)) for n in range(1, 30)], epochs=9)
+
+
+def test_auto_weighs_a_loss_of_ones_own(monkeypatch):
+    def series(terms):
+        return lambda a, y: sum(((a - y) * k).sin() for k in range(terms))
+
+    assert not compiles(monkeypatch, nn.MLP(2, [1]), X, epochs=20, loss=series(1))
+    assert compiles(monkeypatch, nn.MLP(2, [1]), X, epochs=20, loss=series(100))
+
+
+def test_weighing_a_loss_leaves_no_mark():
+    calls, count = [], stepgrad.constant(0)
+
+    def logs(a, y):
+        calls.append(1)
+        return nn.mse(a, y)
+
+    def assigns(a, y):
+        stepgrad.assign(count, count + 1)
+        return nn.mse(a, y)
+
+    for loss in logs, assigns:
+        train(nn.MLP(2, [1]), "auto", epochs=5, loss=loss)
+    assert len(calls) == count.data == 5 * len(X)
 
 
 class Noisy(nn.Module):
