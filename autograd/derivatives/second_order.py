@@ -76,13 +76,17 @@ def _slopes(partial: Value, varying: set[Value], newest: int) -> Weighted:
     """How a local derivative moves with the nodes that its short formula is made of."""
     if partial in varying:
         return [(partial, 1.0)]
-    formula = [partial] if partial.created > newest else []
+    if partial.created <= newest:
+        return []
+    formula = [partial]
     for node in formula:
         for x in node.inputs:
             if x.rule and x.created > newest and x not in formula:
                 formula.append(x)
-    grads = chain_rule(sorted(formula, key=attrgetter("created"))) if formula else {}
-    return [(node, slope) for node, slope in grads.items() if node in varying]
+    if len(formula) == 1:  # as most are: cos(x), 1 / b
+        return [edge for edge in partial.edges() if edge[0] in varying]
+    grads = chain_rule(sorted(formula, key=attrgetter("created")))
+    return [edge for edge in grads.items() if edge[0] in varying]
 
 
 def _gradients_moved(
