@@ -24,8 +24,8 @@ Place = tuple[Any, Path, Any]  # a Value or Module, the path to what holds it, a
 _listers: WeakKeyDictionary[Value, dict[int, ref[Module]]] = WeakKeyDictionary()
 # The modes that `fit` or `predict` has set, by the Module's id. Other threads do not see them.
 _borrowed_modes: ContextVar[dict[int, bool] | None] = ContextVar("borrowed_modes", default=None)
-# Off for model files before version 3, which did not look into deques, dataclasses or namespaces.
-searching_records = ContextVar("searching_records", default=True)
+# Model files before version 3 passed over deques, dataclasses, namespaces and plain-number weights.
+reading_old_file = ContextVar("reading_old_file", default=False)
 
 
 def parameter(number: float, label: str = "") -> Value:
@@ -126,7 +126,7 @@ class Module(metaclass=_NamesItsParts):
     def _sound_places(self) -> list[Place]:
         places = self.places()
         for part in (self, *[item for item, _, _ in places if not isinstance(item, Value)]):
-            if isinstance(part, Numbered):
+            if isinstance(part, Numbered) and not reading_old_file.get():
                 part.require_values()
         return places
 
@@ -282,7 +282,7 @@ def _search(items: Iterable[Any], path: Path, found: list[Place], seen: set[int]
             _search(vars(item).items(), (*path, key), found, seen)
         elif type(item).__name__ == "ndarray" and item.dtype == object:
             _search([(key, item.tolist())], path, found, seen)
-        elif (isinstance(item, deque) or has_fields(item)) and searching_records.get():
+        elif (isinstance(item, deque) or has_fields(item)) and not reading_old_file.get():
             seen.add(id(item))
             inside = enumerate(item) if isinstance(item, deque) else fields_of(item).items()
             _search(inside, (*path, key), found, seen)
@@ -293,7 +293,7 @@ def has_fields(item: object) -> bool:
 
 
 def fields_of(record: Any) -> dict[str, Any]:
-    names = getattr(record, "__dataclass_fields__", None) or getattr(record, "__dict__", ())
+    names = [*getattr(record, "__dataclass_fields__", ()), *getattr(record, "__dict__", ())]
     return {name: getattr(record, name, None) for name in names}
 
 

@@ -44,8 +44,8 @@ def second_derivatives(output: Value, inputs: list[Value]) -> list[list[float]] 
                     np.multiply(*_add(moves[x]), out=row)
         if not isfinite(rows.sum() + sum(grads.values())):
             return None
-    # Rounding must not make it unsymmetric, and adding 0.0 turns -0.0 into 0.0.
-    found: list[list[float]] = (np.maximum(rows, rows.T) + 0.0).tolist()
+    rows *= 0.5  # a mean is symmetric whatever rounding did, and adding 0.0 turns -0.0 into 0.0
+    found: list[list[float]] = (rows + rows.T + 0.0).tolist()
     return found
 
 

@@ -100,7 +100,8 @@ class NeuronExtras(Numbered):
         yield self.b, f"b{layer}[{tag}]" if tag else "b"
 
     def require_values(self) -> None:
-        weights = [*getattr(self, "w", ()), getattr(self, "b", None)]
+        w = getattr(self, "w", ())
+        weights = [*(w if isinstance(w, Iterable) else [w]), getattr(self, "b", None)]
         if set(map(type, weights)) != {Value} and any(map(is_number, weights)):
             raise TypeError(
                 "a neuron has a plain number for a weight, which would never train; set its number "

@@ -6,7 +6,7 @@ from contextvars import copy_context
 from typing import Any
 
 from stepgrad.autograd.value import Value
-from stepgrad.nn.module import Module, Numbered, dotted, searching_records
+from stepgrad.nn.module import Module, Numbered, dotted, reading_old_file
 from stepgrad.nn.storage.architecture import build, describe
 from stepgrad.nn.storage.files import write_atomically
 
@@ -59,7 +59,7 @@ def load(path: FilePath, model: Module | None = None) -> Module:
 
 
 def _fill(model: Module, document: dict[str, Any]) -> Module:
-    searching_records.set(document["version"] >= 3)
+    reading_old_file.set(document["version"] < 3)
     model.load_state_dict(document["state"])
     for name, leaf in model.named_leaves():
         if name in document["frozen"] and leaf.role != "result":

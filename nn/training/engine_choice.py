@@ -79,7 +79,10 @@ class Tally(NoGrad):
 
 
 class _ReadOnlyTally(Tally):
-    """A `Watch` does not look inside Values, so this mode keeps them as they are."""
+    """A `Watch` does not look inside Values or at a Dropout's generator. This leaves them alone."""
+
+    def uniform(self, generator: Any) -> float:
+        return 0.5
 
     def write(self, *_: Any) -> NoReturn:
         raise RuntimeError("a trial run may not change a Value")

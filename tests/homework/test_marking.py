@@ -152,7 +152,7 @@ def test_marking_again_destroys_nothing(folder, people, table, mark, capsys):
     late, roster = table(HEADER, by_hand(people[1])), table("name", "Ada", name="roster.csv")
     for _ in range(2):
         assert main(["mark", str(folder), str(late), "-o", str(roster)]) == 0
-    assert (folder / "teacher/feedback-earlier" / people[0]["page"]).read_bytes() == page
+    assert [x.read_bytes() for x in (folder / "teacher/feedback-earlier").iterdir()] == [page]
     assert roster.with_stem("roster-earlier-1").read_text() == "name\nAda\n"
     assert main(["mark", str(folder), str(late), "-o", str(roster.with_suffix(".xlsx"))]) == 2
     assert "roster.csv" in capsys.readouterr().err.splitlines()[-1]

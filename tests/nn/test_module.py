@@ -1,7 +1,7 @@
 import copy
 import pickle
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -109,6 +109,14 @@ def test_a_computed_starting_value_is_a_parameter():
     assert (model.w.data, model.w.label, model.w.grad, outer.grad) == (1.5, "w", 2, 2)
 
 
+@dataclass
+class Late:
+    given: InitVar[object]
+
+    def __post_init__(self, given):
+        self.first = given
+
+
 @dataclass(slots=True)
 class Record:
     first: object
@@ -121,6 +129,7 @@ class Record:
         (lambda x: deque([x]), lambda held: held[0]),
         (lambda x: SimpleNamespace(first=x), lambda held: held.first),
         (Record, lambda held: held.first),
+        (Late, lambda held: held.first),
     ],
 )
 def test_parameters_in_other_holders_train(put, get, engine):

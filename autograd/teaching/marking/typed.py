@@ -20,7 +20,7 @@ from stepgrad.autograd.teaching.marking.working import Pass
 from stepgrad.autograd.value import Value
 
 _PLAIN = re.compile(rf"[-+]?{NUMBER}")
-_FRACTION = re.compile("([0-9]*) ?([¼-¾⅐-⅞])")
+_FRACTION = re.compile(r"(?<![\w.,。．，])(\d*)\s*([¼-¾⅐-⅞])")
 _UNDEFINED = ("nan", "undefined", "无定义", "inf", "-inf", "∞", "-∞")
 SLACK = 1e-3  # relative: what rounding on the way may have done, where the way is not known
 

@@ -13,7 +13,7 @@ from stepgrad.autograd.teaching.walkthrough import Walkthrough, explain
 from stepgrad.homework.assignment import FILE, Assignment, Student, open_assignment
 from stepgrad.homework.graphs import rebuilt
 from stepgrad.homework.handed_in import HandIn, read_hand_ins
-from stepgrad.homework.reports import Grade, Grades, feedback_page, write_table
+from stepgrad.homework.reports import Grade, Grades, feedback_page, set_aside, write_table
 from stepgrad.homework.roster import plain_id
 from stepgrad.homework.sheets import Templates
 from stepgrad.tabular.messages import listed, quoted
@@ -45,13 +45,13 @@ def mark_homework(
     for student in assignment.students:
         grade, marked = _graded(assignment, student, by_id.get(student.id, []), folder)
         grades.append(grade)
-        page = feedback_page(assignment, student, grade, marked, templates)
+        page = feedback_page(assignment, student, grade, marked, templates).encode()
         file = teacher / "feedback" / f"{student.file}.html"
-        if student.id not in by_id and file.exists() and file.read_text("utf-8") != page:
+        if student.id not in by_id and file.exists() and file.read_bytes() != page:
             (earlier := teacher / "feedback-earlier").mkdir(exist_ok=True)
-            file.replace(earlier / file.name)
+            set_aside(file, earlier)
             grade.remarks.append(f"the feedback from an earlier run is now in {earlier.name}")
-        file.write_text(page, "utf-8")
+        file.write_bytes(page)
     problems += _suspicions(grades, by_id)
     result = Grades(assignment.keys, grades, list(map(printable, problems)), table, teacher)
     write_table(result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections import Counter
 from dataclasses import dataclass, field
 from html import escape
@@ -103,10 +104,15 @@ def write_table(grades: Grades) -> None:
         rows[-1] += [x.verdicts.get(key, "") for key in keys]
     content = csv_bytes(as_csv(rows))
     if file.is_file() and file.read_bytes() != content:  # it may have been edited
-        names = (file.with_stem(f"{file.stem}-earlier-{n}") for n in count(1))
-        earlier = file.rename(next(x for x in names if not x.exists()))
+        earlier = set_aside(file, file.parent)
         grades.problems.append(printable(f"the earlier {file.name} is now {earlier}"))
     write_atomically(file, content)
+
+
+def set_aside(file: Path, folder: Path) -> Path:
+    """Copy it into `folder`, under a name that nothing there has."""
+    names = (folder / f"{file.stem}-earlier-{n}{file.suffix}" for n in count(1))
+    return Path(shutil.copy2(file, next(x for x in names if not x.exists())))
 
 
 def feedback_page(

@@ -324,6 +324,16 @@ def test_weighing_a_loss_leaves_no_mark():
     assert len(calls) == count.data == 5 * len(X)
 
 
+def test_weighing_a_loss_draws_none_of_its_dropout():
+    def trained(engine):
+        dropout = nn.Dropout(0.5, seed=1)
+        return train(
+            nn.MLP(2, [1], seed=0), engine, epochs=5, loss=lambda a, y: dropout([a - y])[0]
+        )
+
+    assert trained("auto") == trained("eager")
+
+
 class Noisy(nn.Module):
     def __init__(self):
         self.layer, self.generator = nn.Layer(2, 1, seed=0), np.random.default_rng(0)

@@ -242,9 +242,14 @@ def test_zeros_that_follow_from_a_relu_closed_by_mistake_earn_credit():
     assert report.earned == 5
 
 
-@pytest.mark.parametrize("typed", ["-½", "−0。5", "-0.5.", "1 - 1½", "-0.5。"])
+@pytest.mark.parametrize("typed", ["-½", "−0。5", "-0.5.", "1 - 1½", "１\u00a0½ - 2", "-0.5。"])
 def test_answers_as_other_keyboards_and_sentences_give_them(typed):
     assert verdict(walk_of(*NEURON), "z", typed) == "right"
+
+
+@pytest.mark.parametrize("typed", ["0.5½", "1.½"])
+def test_a_fraction_sign_after_a_decimal_point_is_not_guessed_at(typed):
+    assert "z" in walk_of(*NEURON).mark({"z": typed}).unreadable
 
 
 def test_wrt_must_be_a_value_that_takes_a_derivative():
