@@ -1,7 +1,12 @@
 """Graphs with shared nodes, made of the operations that have passed: these test the order."""
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
+from hashlib import sha256
+from pathlib import Path
 from random import Random
 
 from stepgrad.autograd.checking.engines import explanations
@@ -16,6 +21,7 @@ EXAMPLES, MOST_STEPS = 60, 10
 NUMBERS = (2.0, 3.0, 1.0, -1.0, 0.5, -2.0, 1.5, -0.5, 0.3, -0.8, 1.2, -1.7, 2.5, 0.7, -3.0, 6.0)
 LOOSE = 20  # small errors grow along a graph, and a wrong order makes no small error
 REPEATS = 12
+shared_folder: ContextVar[Path | None] = ContextVar("shared_folder", default=None)
 
 # The shapes that are known to tell orders apart, as the inputs of each step. Two leaves come first.
 SHAPES = (
@@ -55,29 +61,51 @@ def _candidates(forms: list[Form], seed: int) -> Iterator[tuple[Program, int]]:
             program = Program((2.0, 3.0), tuple(Step(join, inputs) for inputs in shape))
             if _is_tame(program):
                 yield program, REPEATS
+    programs = dict.fromkeys(_built(forms, _replaying(x)) for x in _choices(forms, seed))
+    for program in sorted((x for x in programs if x.steps), key=lambda x: x.size):
+        yield program, 1
+
+
+def _replaying(choices: Sequence[int]) -> Callable[[int], int]:
+    left = iter(choices)
+    return lambda count: next(left) % count
+
+
+def _choices(forms: list[Form], seed: int) -> list[Sequence[int]]:
+    """What builds each graph. Finding them is most of a check, so a class shares what is found."""
+    described = [(form.method, form.template, [*form.meanings]) for form in forms]
+    folder, name = shared_folder.get(), sha256(repr((described, seed)).encode()).hexdigest()
+    if folder:
+        with suppress(OSError, ValueError):  # not there, or still being written
+            return list(json.loads((folder / name).read_text()))
     # In a thread of its own, Hypothesis is not disturbed by a @given test that calls the checker.
     with ThreadPoolExecutor(1) as pool:
-        programs = pool.submit(_generated, forms, seed).result()
-    yield from ((program, 1) for program in programs)
+        found = pool.submit(_generated, forms, seed).result()
+    if folder:
+        (folder / name).write_text(json.dumps(found))
+    return found
 
 
-def _generated(forms: list[Form], seed: int) -> list[Program]:
+def _generated(forms: list[Form], seed: int) -> list[Sequence[int]]:
     from hypothesis import strategies as st
 
     # Only coin flips, which repeat for a seed: into its integers Hypothesis mixes constants from
     # whichever modules are loaded.
     @st.composite
-    def programs(draw: st.DrawFn) -> Program:
-        flip = st.booleans()
+    def choices(draw: st.DrawFn) -> Sequence[int]:
+        flip, made = st.booleans(), []
 
         def below(count: int) -> int:
-            return sum(draw(flip) << place for place in range((count - 1).bit_length())) % count
+            places = range((count - 1).bit_length())
+            made.append(sum(draw(flip) << place for place in places) % count)
+            return made[-1]
 
-        return _built(forms, below)
+        _built(forms, below)
+        return tuple(made)
 
-    found: dict[Program, None] = {}
-    find(programs(), lambda x: bool(found.setdefault(x)), EXAMPLES, Random(seed), shrink=False)
-    return sorted((x for x in found if x.steps), key=lambda x: x.size)
+    found: dict[Sequence[int], None] = {}
+    find(choices(), lambda x: bool(found.setdefault(x)), EXAMPLES, Random(seed), shrink=False)
+    return list(found)
 
 
 def _built(forms: list[Form], below: Callable[[int], int]) -> Program:

@@ -43,9 +43,14 @@ def check_submissions(path: Path, settings: Settings) -> list[Row]:
     if not found:
         raise ValueError(f"{path} holds no .py or .ipynb file")
     stop = Event()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with (
+        TemporaryDirectory(ignore_cleanup_errors=True) as shared,
+        ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
+    ):
         try:
-            return list(pool.map(lambda name: _row(name, found[name], settings, stop), found))
+            return list(
+                pool.map(lambda name: _row(name, found[name], settings, shared, stop), found)
+            )
         finally:  # after Ctrl-C, the processes must end too
             stop.set()
 
@@ -73,14 +78,14 @@ def _code_in(folder: Path) -> Iterator[Path]:
             yield entry
 
 
-def _row(name: str, path: Path, settings: Settings, stop: Event) -> Row:
+def _row(name: str, path: Path, settings: Settings, shared: str, stop: Event) -> Row:
     row: Row = {"name": name, "verdict": "no engine", "message": "", "class": None}
     row |= {"operations": [], "findings": [], "notes": []}
     if path.is_dir():
         return row | {"message": "no file in it has a class with __add__ or __mul__"}
     if path.suffix.lower() in _ARCHIVES:
         return row | {"message": "unpack the archive first"}
-    with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+    with TemporaryDirectory(dir=shared, ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary)
         row |= _in_own_process(path, settings, folder, stop)
         if settings.plots:

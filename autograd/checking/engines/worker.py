@@ -1,6 +1,7 @@
 """The process that checks one submission: `python -m ...worker FOLDER`.
 
-It reads `job.json` there and writes `result.json`, with the pictures beside it.
+It reads `job.json` there and writes `result.json`, with the pictures beside it. The folder above
+is shared by the whole class's checks.
 """
 
 import faulthandler
@@ -14,6 +15,7 @@ from typing import Any
 from stepgrad.autograd.checking.engines.engine_check import check_engine
 from stepgrad.autograd.checking.engines.loading import NoEngine, load
 from stepgrad.autograd.checking.engines.results import EngineMismatch, EngineReport
+from stepgrad.autograd.checking.engines.shared_nodes import shared_folder
 from stepgrad.autograd.checking.mismatch import Inconclusive
 
 MAX_MEMORY = 2**31  # a loop that never ends often fills a list as it goes
@@ -27,6 +29,7 @@ def main(folder: Path) -> None:
 
         with suppress(ValueError):  # a lower limit is in force already
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+    shared_folder.set(folder.parent)
     os.chdir(folder / "work")  # what the submission writes is thrown away
     sys.dont_write_bytecode = True
     with (folder / "stack.txt").open("w") as stack:

@@ -1,4 +1,5 @@
 import pickle
+from contextvars import copy_context
 
 import pytest
 from example_engines import CLOSURES, LOCALS, PATHS, PLANTED, RIGHT, TAPE, build, edited
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 import stepgrad
 from stepgrad import GradientMismatch, Inconclusive, check_engine, no_grad
+from stepgrad.autograd.checking.engines import shared_nodes
 
 
 def findings(source, **options):
@@ -111,6 +113,16 @@ def test_a_class_with_nothing_to_check_does_not_pass():
         check_engine(build(stubs))
     with pytest.raises(TypeError, match="class itself"):
         check_engine(build(stubs)(1))
+
+
+def test_graphs_that_a_class_shares_give_the_same_report(tmp_path, monkeypatch):
+    def report():
+        shared_nodes.shared_folder.set(tmp_path)
+        return str(check_engine(build(TAPE)))
+
+    first = copy_context().run(report)
+    monkeypatch.delattr(shared_nodes, "_generated")
+    assert copy_context().run(report) == first
 
 
 @settings(max_examples=1)
