@@ -38,12 +38,15 @@ new MutationObserver((_, observer) => {
   requestAnimationFrame(() => setTimeout(() => (window.openedAt = performance.now())));
 }).observe(document, { childList: true, subtree: true });
 """
-EDIT = """async ([selector, text]) => {
+EDIT = """async ([selector, text, awaited]) => {
   const field = document.querySelector(selector);
   const drawn = new Promise((done) => {
-    const observer = new MutationObserver(() => (observer.disconnect(), done()));
+    const walk = document.querySelector("#formula .walk");
+    const observer = new MutationObserver(() => {
+      if (!awaited || walk.textContent.includes(awaited)) observer.disconnect(), done();
+    });
     const changes = { childList: true, characterData: true, subtree: true };
-    observer.observe(document.querySelector("#formula .walk"), changes);
+    observer.observe(walk, changes);
   });
   const began = performance.now();
   field.value = text;
@@ -69,8 +72,8 @@ TRAIN = """async () => {
 def visit(page, url):
     """A figure for each of `TARGETS`."""
 
-    def edit(selector, text):
-        timed = page.evaluate(EDIT, [f"#formula {selector}", str(text)])
+    def edit(selector, text, awaited=""):
+        timed = page.evaluate(EDIT, [f"#formula {selector}", str(text), awaited])
         page.wait_for_timeout(100)
         return timed
 
@@ -85,7 +88,10 @@ def visit(page, url):
     edit("textarea", "(tanh(c*tanh(a*x + b) + d*tanh(p*x + q) + r) - y)^2")
     figures.append(numbers())
     figures.append(edit("textarea", LOGISTIC)["took"])
-    figures += [edit("textarea", statements(40)[0])["took"], numbers()]
+    # A long text makes its box grow, which redraws the old picture first.
+    figures.append(edit("textarea", statements(40)[0], awaited="u39")["took"])
+    page.wait_for_timeout(1000)
+    figures.append(numbers())
     page.click("#tab-network")
     page.wait_for_selector("#net-right:not(:empty)")
     return figures + page.evaluate(TRAIN)

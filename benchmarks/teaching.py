@@ -1,5 +1,6 @@
 """How long walkthroughs and paths take, and how large their files are."""
 
+import gc
 import random
 import tempfile
 import time
@@ -32,6 +33,7 @@ def diamonds(count):
 
 
 def timed(job):
+    gc.collect()  # what an earlier job left is not this one's cost
     start = time.perf_counter()
     result = job()
     return result, f"{time.perf_counter() - start:.3f}"

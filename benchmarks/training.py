@@ -4,7 +4,7 @@ import statistics
 import sys
 import time
 import timeit
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -145,11 +145,17 @@ def seconds_per_step(case):
     return ours, min(theirs)
 
 
+@cache
+def measured(case):
+    """Our step, JAX's, and the core's peak at that time. A case in two tables is timed once."""
+    return *seconds_per_step(case), peak_rate()
+
+
 def table(cases):
     print("\n| network | stepgrad | JAX | ratio |\n|---|---|---|---|")
     ratios = {}
     for case in cases:
-        ours, theirs = seconds_per_step(case)
+        ours, theirs, _ = measured(case)
         ratios[str(case)] = theirs / ours
         print(f"| {case} | {ours * 1e6:.2f} µs | {theirs * 1e6:.2f} µs | {theirs / ours:.1f}x |")
     print(f"| geometric mean | | | {statistics.geometric_mean(ratios.values()):.1f}x |")
@@ -183,9 +189,9 @@ def wide_table():
     print("|---|---|---|---|---|---|")
     peaks = []
     for case in WIDE:
-        ours, theirs = seconds_per_step(case)
-        peaks.append(peak_rate())
-        floor = multiply_adds(case) / peaks[-1]
+        ours, theirs, peak = measured(case)
+        peaks.append(peak)
+        floor = multiply_adds(case) / peak
         print(
             f"| {case} | {ours * 1e6:.2f} µs | {theirs * 1e6:.2f} µs | {theirs / ours:.1f}x "
             f"| {floor / ours:.0%} | {2 * floor / theirs:.0%} |"
