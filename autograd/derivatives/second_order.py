@@ -41,11 +41,11 @@ def second_derivatives(output: Value, inputs: list[Value]) -> list[list[float]] 
             moves = _gradients_moved(edges, curvature, dict(zip(inputs, directions, strict=True)))
             for row, x in zip(rows[:, start : start + at_once], inputs, strict=True):
                 if x in moves:
-                    np.multiply(*_add(moves[x]), out=row)
+                    vector, factor = _add(moves[x])
+                    row += vector * (factor / 2)  # added to 0.0, so that it is never -0.0
         if not isfinite(rows.sum() + sum(grads.values())):
             return None
-    rows *= 0.5  # a mean is symmetric whatever rounding did, and adding 0.0 turns -0.0 into 0.0
-    found: list[list[float]] = (rows + rows.T + 0.0).tolist()
+    found: list[list[float]] = (rows + rows.T).tolist()  # symmetric, whatever rounding did
     return found
 
 
@@ -112,8 +112,8 @@ def _gradients_moved(
 def _add(terms: Sequence[Scaled]) -> Scaled:
     if len(terms) == 1:
         return terms[0]
-    total = None
-    for vector, factor in terms:
-        part = vector if factor == 1 else vector * factor
-        total = part if total is None else total + part
+    parts = [vector if factor == 1 else vector * factor for vector, factor in terms]
+    total = parts[0] + parts[1]
+    for part in parts[2:]:
+        total += part
     return total, 1.0

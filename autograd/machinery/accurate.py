@@ -22,8 +22,8 @@ def quotient_partials(out: Number, a: Number, b: Number) -> tuple[Number, Number
 
 
 def power_partials(out: Number, x: Number, n: Number) -> tuple[Number, Number]:
-    if type(n) is float and n == 2:  # by far the commonest power, so it is spared the care below
-        by_base = 2.0 * x
+    if type(n) is float and 2 <= n <= 1000:  # the common powers need none of the care below
+        by_base = 2.0 * x if n == 2 else or_undefined(lambda: n * x ** (n - 1))
     else:
         by_base = or_undefined(lambda: _power_by_base(out, x, n))
     if type(x) is float:
