@@ -34,7 +34,7 @@ def _last_side(text: str) -> str:
     return re.split(r"(?<![<>])[=＝≈]", text)[-1].strip()
 
 
-def _spelled_out(fraction: re.Match[str]) -> str:
+def _as_sum(fraction: re.Match[str]) -> str:
     """1½ as (1+1/2)."""
     return f"({fraction[1] or 0}+{normalize('NFKC', fraction[2]).replace('⁄', '/')})"
 
@@ -62,7 +62,7 @@ def readings(answer: Any, variables: Mapping[str, float] | None = None) -> list[
         raise ValueError(f"it has {len(answer)} characters; the limit is {MAX_LENGTH}")
     if _PLAIN.fullmatch(answer):
         return [float(answer)]
-    text = plain(_FRACTION.sub(_spelled_out, _last_side(answer))).replace("。", ".").rstrip(".")
+    text = plain(_FRACTION.sub(_as_sum, _last_side(answer))).replace("。", ".").rstrip(".")
     if text.lower() in _UNDEFINED:
         return [nan]
     spellings = [text, re.sub(r"(?<=[0-9]),(?=[0-9])", ".", text)]
