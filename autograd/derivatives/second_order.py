@@ -5,7 +5,7 @@ by `local * d upstream + upstream * d local`. Each d here is a vector with an en
 function's inputs, so at those inputs the d of the gradient is a row of the Hessian.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from math import isfinite
 from operator import attrgetter
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 from stepgrad.autograd import table
 from stepgrad.autograd.backward import chain_rule, topological_order
 from stepgrad.autograd.derivatives.as_graphs import Tidy, edges_to, partials_as_values
+from stepgrad.autograd.derivatives.pull_back import Terms, pull_back
 from stepgrad.autograd.machinery.errors import MATH_ERRORS
 from stepgrad.autograd.machinery.modes import using
 from stepgrad.autograd.value import Value
@@ -39,10 +40,10 @@ def second_derivatives(output: Value, inputs: list[Value]) -> list[list[float]] 
         for start in range(0, count, at_once):
             directions = np.eye(count, min(at_once, count - start), -start)
             moves = _gradients_moved(edges, curvature, dict(zip(inputs, directions, strict=True)))
-            for row, x in zip(rows[:, start : start + at_once], inputs, strict=True):
-                if x in moves:
-                    vector, factor = _add(moves[x])
-                    row += vector * (factor / 2)  # added to 0.0, so that it is never -0.0
+            row_of = dict(zip(inputs, rows[:, start : start + at_once], strict=True))
+            for node, (vector, factor) in moves:
+                if node in row_of:
+                    row_of[node] += vector * (factor / 2)  # added to 0.0, so never -0.0
         if not isfinite(rows.sum() + sum(grads.values())):
             return None
     found: list[list[float]] = (rows + rows.T).tolist()  # symmetric, whatever rounding did
@@ -91,28 +92,24 @@ def _slopes(partial: Value, varying: set[Value], newest: int) -> Weighted:
 
 def _gradients_moved(
     edges: dict[Value, Weighted], curvature: dict[Value, Weighted], directions: dict[Value, Any]
-) -> dict[Value, list[Scaled]]:
-    """For each input, the terms of its gradient's d. `edges` run from the output backwards."""
+) -> Iterator[tuple[Value, Scaled]]:
+    """Each node with the d of its gradient. `edges` run from the output backwards."""
     tangents = {x: (direction, 1.0) for x, direction in directions.items()}
-
-    def along(weighted: Weighted) -> list[Scaled]:
-        return [((tangent := tangents[x])[0], tangent[1] * weight) for x, weight in weighted]
-
     for node in reversed(edges):
-        tangents[node] = _add(along(edges[node]))
-    moves = {node: along(terms) for node, terms in curvature.items() if terms}
-    for node, sources in edges.items():
-        if node in moves:
-            vector, factor = _add(moves.pop(node))
-            for source, local in sources:
-                moves.setdefault(source, []).append((vector, factor * local))
-    return moves
+        tangents[node] = _add_products([(tangents[x], local) for x, local in edges[node]])
+    seeds = {
+        node: [(tangents[x], slope) for x, slope in terms]
+        for node, terms in curvature.items()
+        if terms
+    }
+    return pull_back(list(tangents), seeds, lambda node: edges.get(node, ()), _add_products)
 
 
-def _add(terms: Sequence[Scaled]) -> Scaled:
+def _add_products(terms: Terms[Scaled]) -> Scaled:
     if len(terms) == 1:
-        return terms[0]
-    parts = [vector if factor == 1 else vector * factor for vector, factor in terms]
+        ((vector, factor), local) = terms[0]
+        return vector, factor * local
+    parts = [v if (scale := factor * local) == 1 else v * scale for (v, factor), local in terms]
     total = parts[0] + parts[1]
     for part in parts[2:]:
         total += part
